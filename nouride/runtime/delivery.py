@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,12 +18,12 @@ from nouride.core.gateway import (
     Unreachable,
 )
 from nouride.core.outbound import File, Outbound, Settled, Text
-from nouride.policy.backoff import backoff
 from nouride.policy.splitting import split_markdown
 from nouride.runtime.lanes import Lanes
 from nouride.runtime.links import Link, Links, LinkState
 from nouride.runtime.post import Post
 from nouride.runtime.setbacks import Move, Setbacks
+from nouride.runtime.stalls import Stalls
 from nouride.store.changes import Change, OutboxReady
 from nouride.store.copies import Copy
 from nouride.store.database import Store, StoreError
@@ -41,8 +40,8 @@ class Delivery:
         self._store = store
         self._links = links
         self._setbacks = Setbacks(store, links, post, move)
+        self._stalls = Stalls(store, self._setbacks, self._send)
         self._lanes = Lanes(self._drain)
-        self._failures: Counter[int] = Counter()
         self._timers: dict[Chat, asyncio.TimerHandle] = {}
         self._followers: dict[Chat, list[Callable[[], None]]] = {}
         store.subscribe(self._on_change)
@@ -107,20 +106,19 @@ class Delivery:
             await self._setbacks.follow(parcel, error.new)
         except RateLimited as error:
             link.flood.start(parcel.chat, error.seconds)
+            return True
         except Refused as error:
             if not await self._setbacks.pass_to_another_bot(link, parcel):
                 await self._setbacks.give_up(parcel, str(error))
         except GatewayError as error:
-            log.warning("%s: a send to %s failed: %s", link.id, parcel.chat.key, error)
-            self._failures[parcel.id] += 1
-            link.flood.start(parcel.chat, backoff(self._failures[parcel.id], first=1, longest=300))
+            await self._stalls.failed(link, parcel, error)
             return True
         except StoreError:
             raise
         except Exception as error:  # Tried again, it would block the room for good.
             log.exception("%s: a send crashed", link.id)
             await self._setbacks.give_up(parcel, f"an internal error ({type(error).__name__})")
-        self._failures.pop(parcel.id, None)
+        self._stalls.over(link, parcel)
         return True
 
     async def _send(self, link: Link, parcel: Parcel) -> None:

@@ -56,14 +56,7 @@ class LinkHost:
         self.link.alive_at = time.time()
 
     def warn(self, topic: str, text: str) -> None:
-        warnings = self.link.warnings
-        if warnings.get(topic, "") != text:
-            self.link.announce()
-        if not text:
-            warnings.pop(topic, None)
-        elif warnings.get(topic) != text:
-            warnings[topic] = text
-            log.warning("%s: %s", self.link.id, text)
+        self.link.warn(topic, text)
 
     def reachable(self, chat: Chat) -> None:
         self.delivery.wake(chat)

@@ -1,6 +1,7 @@
 """The connections that this process runs, and the live state of each."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from enum import StrEnum
 
 from nouride.core.address import Account, Chat, platform_of
 from nouride.core.gateway import Gateway
+
+log = logging.getLogger(__name__)
 
 
 class LinkState(StrEnum):
@@ -49,6 +52,17 @@ class Link:
     @property
     def platform(self) -> str:
         return platform_of(self.id)
+
+    def warn(self, topic: str, text: str) -> None:
+        """An empty text withdraws the topic's warning."""
+        if text == self.warnings.get(topic, ""):
+            return
+        if text:
+            self.warnings[topic] = text
+            log.warning("%s: %s", self.id, text)
+        else:
+            del self.warnings[topic]
+        self.announce()
 
 
 class Links(dict[str, Link]):

@@ -106,7 +106,7 @@ class Status:
             error = self.links.unbuilt.get(name, "")
             return ConnectionStatus(name, agent, LinkState.STOPPED, error=error)
         bot = (link.bot.handle or link.bot.name) if link.bot else ""
-        warnings = tuple(link.warnings.values())
+        warnings = tuple(map(self.library.current.secrets.mask, link.warnings.values()))
         return ConnectionStatus(name, agent, link.state, bot, link.error, link.alive_at, warnings)
 
 

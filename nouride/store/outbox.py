@@ -9,6 +9,7 @@ from nouride.store.table import Table, to_json
 
 _decode_item = msgspec.json.Decoder(Outbound).decode
 _AHEAD = 10**12
+_COLUMNS = "chat, connection, agent, item, sent_parts, error"
 
 
 class Parcel(msgspec.Struct, frozen=True):
@@ -59,15 +60,20 @@ class Outbox(Table):
 
     async def heads(self, room: Chat) -> list[Parcel]:
         """Each connection's next item for a room and its threads, oldest first."""
-        rows = await self._rows(
-            "SELECT min(id), chat, connection, agent, item, sent_parts, error FROM outbox "
+        return await self._parcels(
+            f"SELECT min(id), {_COLUMNS} FROM outbox "
             "WHERE state = 'ready' AND room = ? GROUP BY connection ORDER BY 1",
             room.key,
         )
-        return [
-            Parcel(parcel_id, Chat.parse(chat), connection, agent, _decode_item(item), sent, error)
-            for parcel_id, chat, connection, agent, item, sent, error in rows
-        ]
+
+    async def behind(self, parcel: Parcel) -> list[Parcel]:
+        """The next few texts and files that wait for this item."""
+        return await self._parcels(
+            f"SELECT id, {_COLUMNS} FROM outbox WHERE state = 'ready' AND room = ? "
+            "AND connection = ? AND id > ? AND json_extract(item, '$.type') IN ('text', 'file') "
+            "ORDER BY id LIMIT 50",
+            *(parcel.chat.room.key, parcel.connection, parcel.id),
+        )
 
     async def rooms(self, connection: str) -> list[Chat]:
         sql = "SELECT DISTINCT room FROM outbox WHERE state = 'ready' AND connection = ?"
@@ -101,3 +107,10 @@ class Outbox(Table):
     async def counts(self) -> dict[str, int]:
         """By state: ready, held or failed."""
         return dict(await self._rows("SELECT state, count(*) FROM outbox GROUP BY state"))
+
+    async def _parcels(self, sql: str, *values: object) -> list[Parcel]:
+        rows = await self._rows(sql, *values)
+        return [
+            Parcel(parcel_id, Chat.parse(chat), connection, agent, _decode_item(item), sent, error)
+            for parcel_id, chat, connection, agent, item, sent, error in rows
+        ]

@@ -12,7 +12,7 @@ from nouride.core.inbound import Attachment
 from nouride.core.markdown import escape
 from nouride.core.outbound import Outbound, Text
 from nouride.gateways.slack.catch_up import CatchUp
-from nouride.gateways.slack.client import APP_TOKEN_FIX, Client, Identity, Unauthorised, errors
+from nouride.gateways.slack.client import APP_TOKEN_FIX, Client, Identity, errors
 from nouride.gateways.slack.cursor import Cursor
 from nouride.gateways.slack.directory import Directory
 from nouride.gateways.slack.downloads import download
@@ -51,7 +51,7 @@ class SlackGateway(Gateway):
         self._name = name
         self._client = Client(settings)
         self._sender = Sender(self._client)
-        self._host: Host | None = None
+        self._has_connected = False
 
     async def run(self, host: Host) -> None:
         while True:
@@ -63,9 +63,9 @@ class SlackGateway(Gateway):
                 hello = await socket.open()
                 await self._check_same_app(me, hello)
                 # Later on, Slack may still be counting the socket that we have just lost.
-                shared = self._host is None and hello.get("num_connections", 1) > 1
+                shared = not self._has_connected and hello.get("num_connections", 1) > 1
                 host.warn("rival", RIVAL if shared else "")
-                self._host = host
+                self._has_connected = True
                 await self._listen(host, socket, me, await Cursor.recall(host, me.bot_id, now))
             except ExceptionGroup as group:
                 raise group.exceptions[0] from None
@@ -73,14 +73,7 @@ class SlackGateway(Gateway):
                 await socket.close()  # type: ignore[no-untyped-call]
 
     async def send(self, chat: Chat, agent: str, item: Outbound, key: str) -> str:
-        assert self._host
-        try:
-            sent = await self._sender.send(chat, item)
-        except Unauthorised as error:  # The socket has a token of its own, and may look healthy.
-            self._host.warn("sending", str(error))
-            raise
-        self._host.warn("sending", "")
-        return sent
+        return await self._sender.send(chat, item)
 
     async def edit(self, chat: Chat, message_id: str, text: Text) -> None:
         await self._sender.edit(chat, message_id, text)
