@@ -91,6 +91,8 @@ def test_other_messages_become_text_or_nothing():
     assert parsed("location", {"latitude": 1.5, "longitude": -2}).text == "[location: 1.5, -2.0]"
     assert parsed("sticker", {"id": "9"}).text == "[sticker]"
     assert "cannot pass on" in parsed("unsupported", {"type": "poll"}).text
+    too_big = [{"code": 131052, "title": "Media file size too big"}]
+    assert "size too big" in parsed("unsupported", {}, errors=too_big).text
     assert parsed("reaction", {"message_id": "wamid.0", "emoji": "👍"}) is None
     forwarded = parsed("text", {"body": "/approve"}, context={"forwarded": True})
     assert forwarded.text == "[Forwarded]\n/approve"

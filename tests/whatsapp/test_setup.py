@@ -4,12 +4,10 @@ import socket
 
 import msgspec
 import pytest
-from pywa.errors import WhatsAppError
 
 from nouride.config.settings import WhatsAppSettings
-from nouride.core.gateway import GatewayError, RateLimited, Refused, Unreachable
+from nouride.core.gateway import Refused
 from nouride.gateways.registry import check, make_gateway
-from nouride.gateways.whatsapp.failures import BadToken, translated
 from tests.support.program import until
 
 
@@ -60,18 +58,3 @@ async def test_a_missing_extra_gives_the_install_command(stage, nouride, tmp_pat
     stage.cast("ada")
     daemon = await nouride.start()
     await until(lambda: "pip install '.[whatsapp]'" in daemon.log)
-
-
-@pytest.mark.parametrize(
-    ("codes", "outcome"),
-    [
-        ((4, 17, 613, 80007, 80008, 130429, 131056, 131057), RateLimited),
-        ((0, 3, 10, 190, 200, 131005), BadToken),
-        ((1, 2, 131000, 131016), GatewayError),
-        ((131047,), Unreachable),
-        ((100, 368, 131026, 131030, 131042, 131048, 131053), Refused),
-    ],
-)
-def test_metas_errors_are_told_apart(codes, outcome):
-    errors = [WhatsAppError.from_dict({"code": code, "message": "no"}) for code in codes]
-    assert {type(translated(error)) for error in errors} == {outcome}

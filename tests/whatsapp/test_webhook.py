@@ -75,6 +75,7 @@ async def test_every_part_of_a_call_is_read_once(stage, driver, server, nouride,
             server.number("another").change(contacts=everyone, messages=[text(own, "not ours")]),
             number.change(statuses=[{"status": "failed", "biz_opaque_callback_data": "theirs"}]),
             number.change(contacts=everyone, messages=late),
+            number.change(errors=[{"code": 131016, "title": "Service unavailable"}]),
         ],
     )
     assert await asyncio.gather(*(server.post(number, body) for _ in range(3))) == [200] * 3
@@ -86,4 +87,5 @@ async def test_every_part_of_a_call_is_read_once(stage, driver, server, nouride,
     assert [post.text[-1] for post in stage.having(own, "ada heard")] == ["1", "2", "3"]
     assert len(model.requests) == 4
     assert "could not be read" in stage.daemon.log
+    assert "Service unavailable (code 131016)" in stage.daemon.log
     assert f"phone id {server.number('another').id}" in stage.daemon.log

@@ -1,6 +1,6 @@
 """Meta's error codes, in the daemon's terms. One may answer a call, or come later in a status."""
 
-from pywa import errors as api
+from pywa.errors import WhatsAppError
 
 from nouride.core.gateway import GatewayError, RateLimited, Refused, Unreachable
 from nouride.core.markdown import one_line
@@ -18,36 +18,60 @@ _NOT_A_TESTER = (
     "a test number can write only to the numbers listed under WhatsApp, API Setup in Meta's "
     "developer portal. Add this one there."
 )
-# Meta names no time to wait. It allows one message to a person every 6 s, after a burst.
-_PAUSES: dict[type[api.WhatsAppError], float] = {
-    api.RateLimitHit: 1,
-    api.TooManyMessages: 6,
-    api.ToManyAPICalls: 60,
-    api.RateLimitIssues: 60,
-    api.AccountInMaintenanceMode: 60,
+# What the owner must mend before the number can send again.
+_ACCOUNT_FIXES = {
+    (368, 131031): "See Account Quality in Meta's Business settings.",
+    (131037,): "Have the number's display name approved in WhatsApp Manager.",
+    (131042, 131044): "Check the account's payment method in WhatsApp Manager.",
+    (131045, 133010): "Register the number for the Cloud API.",
 }
-_GRAPH_LIMITS = (17, 613, 80008)  # The Graph API's own, for which pywa has no class.
-_PASSING_CODES = (1, 2, 429, 131000, 131016, 133004)  # Trouble on Meta's side, or on the way.
 
 
-class BadToken(GatewayError):
-    """Passing, as far as a send goes: the message is kept until the token has been mended."""
+class Throttled(RateLimited):
+    """Meta names no time, so `seconds` is only the first pause."""
+
+    def __init__(self, seconds: float, *, one_person: bool = False) -> None:
+        super().__init__(seconds)
+        self.one_person = one_person
 
 
-def translated(error: api.WhatsAppError) -> GatewayError:
-    detail = one_line(f"{error.details or error.message} (code {error.code})", 300)
-    if pause := 60 if error.code in _GRAPH_LIMITS else _PAUSES.get(type(error)):
-        return RateLimited(pause)
-    match error:
-        case api.ReEngagementMessage():
+class Hindered(GatewayError):
+    """The message is not at fault, and can go once Meta or the owner has mended something."""
+
+
+class BadToken(Hindered):
+    pass
+
+
+class BadMedia(Refused):
+    """The file is not what WhatsApp can show or play."""
+
+
+def translated(error: WhatsAppError) -> GatewayError:
+    code, detail = error.code, one_line(f"{error.details or error.message}", 280)
+    detail = f"{detail} (code {code})".lstrip()
+    match code:
+        case 131056:
+            return Throttled(1, one_person=True)
+        case 130429:  # Messages in a second.
+            return Throttled(1)
+        case 4 | 17 | 613 | 80007 | 80008:  # Calls in an hour. A refused one counts too.
+            return Throttled(60)
+        case 131047:
             return Unreachable(WINDOW_CLOSED)
-        case api.AuthException() | api.ExpiredAccessToken():
-            # Without Meta's own words, which can quote the token.
+        case 0 | 190:  # Without Meta's own words, which can quote the token.
             return BadToken(f"Meta does not accept the token. {_TOKEN_FIX}")
-        case api.AuthorizationError() | api.AccessDenied():
+        case _ if code in (3, 10, 131005) or code in range(200, 300):
             return BadToken(f"the token lacks a permission: {detail}. {_TOKEN_FIX}")
-        case api.RecipientNotInAllowedList():
+        case 2 | 131016 | 131057 | 133004 | 2494100:
+            return Hindered(f"WhatsApp is not available: {detail}")
+        case 131030:
             return Refused(_NOT_A_TESTER)
-    if error.is_transient or error.code in _PASSING_CODES or (error.status_code or 0) >= 500:
-        return GatewayError(f"WhatsApp is in trouble: {detail}")
+        case 131053:
+            return BadMedia(f"WhatsApp refused: {detail}")
+    if fix := next((fix for codes, fix in _ACCOUNT_FIXES.items() if code in codes), ""):
+        return Hindered(f"this number cannot send: {detail}. {fix}")
+    # For 1 and 131000, Meta itself does not know whose fault it is.
+    if error.is_transient or code in (1, 429, 131000) or (error.status_code or 0) >= 500:
+        return GatewayError(f"WhatsApp failed: {detail}")
     return Refused(f"WhatsApp refused: {detail}")

@@ -10,7 +10,6 @@ from nouride.core.inbound import Attachment
 from nouride.core.outbound import File, Outbound, Text
 from nouride.gateways.whatsapp.client import Client
 from nouride.gateways.whatsapp.contacts import Contacts
-from nouride.gateways.whatsapp.failures import BadToken
 from nouride.gateways.whatsapp.receiving import Receiver
 from nouride.gateways.whatsapp.sending import BUTTON_TEXT_LIMIT, TEXT_LIMIT, Outgoing
 from nouride.gateways.whatsapp.webhook import Webhook
@@ -61,19 +60,14 @@ class WhatsAppGateway(Gateway):
         if not isinstance(item, Text | File):
             return ""  # Buttons stay, and a late press is told that its question is settled.
         contact = await self._contacts.get(chat.id)
-        try:
-            message_id = await self._outgoing.send(chat.id, contact, item, key)
-        except BadToken as error:
-            self._host.warn("token", f"Replies are being kept: {error}")
-            raise
-        self._host.warn("token", "")
+        message_id = await self._outgoing.send(chat.id, contact, item, key)
         self._host.alive()
         return message_id
 
     async def typing(self, chat: Chat) -> None:
         """WhatsApp shows it in answer to a message, which it also marks as read."""
         contact = await self._contacts.get(chat.id)
-        if contact.message_id and contact.reachable:
+        if contact.message_id and contact.reachable and not self._outgoing.pacing.left(chat.id):
             with self._client.calling() as whatsapp:
                 await whatsapp.indicate_typing(contact.message_id)
 

@@ -22,10 +22,10 @@ _TYPES: dict[str, tuple[Kind, str]] = {
     ".pptx": ("document", f"{_OFFICE}.presentationml.presentation"),
 }
 _BYTES = {"image": 5_000_000, "audio": 16_000_000, "video": 16_000_000, "document": 100_000_000}
-_OTHER: tuple[Kind, str] = ("document", "text/plain")  # Its name still says what it is.
+PLAIN: tuple[Kind, str] = ("document", "text/plain")  # Its name still says what it is.
 
 
 def label(name: str, size: int) -> tuple[Kind, str]:
     """The kind of message and the media type."""
-    kind, media_type = _TYPES.get(PurePath(name).suffix.lower(), _OTHER)
-    return (kind, media_type) if size <= _BYTES[kind] else _OTHER
+    kind, media_type = _TYPES.get(PurePath(name).suffix.lower(), PLAIN)
+    return (kind, media_type) if size <= _BYTES[kind] else PLAIN

@@ -55,7 +55,10 @@ def _text(message: Incoming) -> str:
     )
     if message.contacts:
         return "\n".join(f"[contact: {card}]" for card in cards)
-    return "[sticker]" if message.type == "sticker" else "[a message that WhatsApp cannot pass on]"
+    if message.type == "sticker":
+        return "[sticker]"
+    why = "".join(f": {error.error_data.details or error.message}" for error in message.errors[:1])
+    return f"[a message that WhatsApp cannot pass on{why}]"
 
 
 def _attachments(message: Incoming) -> tuple[Attachment, ...]:

@@ -60,6 +60,16 @@ class Context(Struct):
     frequently_forwarded: bool = False
 
 
+class ErrorData(Struct):
+    details: str = ""
+
+
+class Error(Struct):
+    code: int
+    message: str = field(name="title", default="")
+    error_data: ErrorData = field(default_factory=ErrorData)
+
+
 class Incoming(Struct):
     id: str
     timestamp: int
@@ -76,16 +86,7 @@ class Incoming(Struct):
     interactive: Interactive | None = None
     location: Location | None = None
     contacts: tuple[Card, ...] = ()
-
-
-class ErrorData(Struct):
-    details: str = ""
-
-
-class Error(Struct):
-    code: int
-    message: str = field(name="title", default="")
-    error_data: ErrorData = field(default_factory=ErrorData)
+    errors: tuple[Error, ...] = ()
 
 
 class Status(Struct):
@@ -105,6 +106,7 @@ class Batch(Struct):
     contacts: tuple[Sender, ...] = ()
     messages: tuple[Raw, ...] = ()
     statuses: tuple[Raw, ...] = ()
+    errors: tuple[Error, ...] = ()
 
 
 class Change(Struct):

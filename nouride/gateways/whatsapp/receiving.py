@@ -8,12 +8,13 @@ import msgspec
 from pywa.errors import WhatsAppError
 
 from nouride.core.address import Chat
-from nouride.core.gateway import Host, RateLimited, Unreachable
+from nouride.core.gateway import GatewayError, Host, Unreachable
 from nouride.core.inbound import Inbound, Receipt
 from nouride.gateways.whatsapp.contacts import PLATFORM, Contacts
-from nouride.gateways.whatsapp.failures import translated
+from nouride.gateways.whatsapp.failures import BadMedia, Hindered, Throttled, translated
+from nouride.gateways.whatsapp.pacing import EVERYONE
 from nouride.gateways.whatsapp.parsing import account_of, event_of, sender_of
-from nouride.gateways.whatsapp.payload import Batch, Call, Incoming, Sender, Status
+from nouride.gateways.whatsapp.payload import Batch, Call, Error, Incoming, Sender, Status
 from nouride.gateways.whatsapp.sending import Outgoing, Tracker
 
 Part = TypeVar("Part")
@@ -53,17 +54,20 @@ class Receiver:
         if tracker is None or status.status not in ("delivered", "read", "failed"):
             return None
         if status.status != "failed":
+            self._host.warn("delivery", "")
             return Receipt(tracker.key)
         if not status.errors:
             return Receipt(tracker.key, "WhatsApp gave no reason")
-        reported = status.errors[0]
-        details = {"details": reported.error_data.details}
-        raw = {"code": reported.code, "message": reported.message, "error_data": details}
-        match error := translated(WhatsAppError.from_dict(raw)):
+        match error := _translated(status.errors[0]):
             case Unreachable():
                 await self._contacts.close_window(tracker.person, tracker.after_message)
-            case RateLimited():
-                self._outgoing.pause(error.seconds)
+            case Throttled():
+                self._outgoing.throttle(tracker.person, error)
+            case Hindered():
+                self._outgoing.pacing.slow_down(EVERYONE, 1)
+                self._host.warn("delivery", f"Replies are being kept: {error}")
+            case BadMedia() if tracker.medium:
+                self._outgoing.refused_media.add(tracker.medium)
             case _:
                 return Receipt(tracker.key, str(error))
         return Receipt(tracker.key, str(error), passing=True)
@@ -74,6 +78,8 @@ class Receiver:
         for batch in self._read(Batch, *values):
             if (phone_id := batch.metadata.phone_number_id) == self._phone_id:
                 batches.append(batch)
+                for error in batch.errors:  # About no one message.
+                    self._host.warn("reported", f"Meta reported a problem: {_translated(error)}")
             else:
                 self._host.warn(
                     "number",
@@ -109,3 +115,9 @@ class Receiver:
         except (msgspec.DecodeError, ValueError) as error:  # Refused, it would come for a week.
             problem = f"Part of a webhook call could not be read, and was skipped: {error}"
             self._host.warn("unreadable", problem)
+
+
+def _translated(error: Error) -> GatewayError:
+    details = {"details": error.error_data.details}
+    raw = {"code": error.code, "message": error.message, "error_data": details}
+    return translated(WhatsAppError.from_dict(raw))

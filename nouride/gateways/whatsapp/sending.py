@@ -1,7 +1,8 @@
 """The Cloud API call for each kind of outbound item."""
 
 import os
-import time
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,8 +13,9 @@ from nouride.core.markdown import one_line
 from nouride.core.outbound import File, Text
 from nouride.gateways.whatsapp.client import Client
 from nouride.gateways.whatsapp.contacts import Contact
-from nouride.gateways.whatsapp.failures import WINDOW_CLOSED
-from nouride.gateways.whatsapp.media import label
+from nouride.gateways.whatsapp.failures import WINDOW_CLOSED, BadMedia, Throttled
+from nouride.gateways.whatsapp.media import PLAIN, label
+from nouride.gateways.whatsapp.pacing import EVERYONE, Pacing
 from nouride.gateways.whatsapp.rendering import render
 
 TEXT_LIMIT = 4096
@@ -29,6 +31,7 @@ class Tracker(NamedTuple):
     key: str
     person: str
     after_message: str  # Their latest, when this one was sent.
+    medium: str = ""  # Stands for the file, unless this is its last try, as a plain document.
 
     def __str__(self) -> str:
         return "|".join((_MARK, *self))
@@ -36,24 +39,41 @@ class Tracker(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self | None:
         mark, *fields = text.split("|")
-        return cls(*fields) if mark == _MARK and len(fields) == len(cls._fields) else None
+        return cls(*fields) if mark == _MARK and len(fields) in (3, 4) else None
 
 
 class Outgoing:
     def __init__(self, client: Client) -> None:
+        self.pacing = Pacing()
+        self.refused_media: set[str] = set()  # Such as a grey PNG, or a video in another codec.
         self._client = client
-        self._paused_until = 0.0
 
-    def pause(self, seconds: float) -> None:
-        """For throttling that a status reports: the next send passes it on to the daemon."""
-        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+    def throttle(self, person: str, limit: Throttled) -> None:
+        self.pacing.slow_down(person if limit.one_person else EVERYONE, limit.seconds)
 
     async def send(self, person: str, contact: Contact, item: Text | File, key: str) -> str:
         if not contact.reachable:
             raise Unreachable(WINDOW_CLOSED)
-        if (wait := self._paused_until - time.monotonic()) > 0:
+        if wait := self.pacing.left(person):
             raise RateLimited(wait)
-        kind, content = _written(item) if isinstance(item, Text) else await self._uploaded(item)
+        tracker = Tracker(key, person, contact.message_id)
+        try:
+            if isinstance(item, Text):
+                return await self._post(tracker, _written(item))
+            return await self._post_file(tracker, item)
+        except Throttled as limit:
+            self.throttle(person, limit)
+            raise RateLimited(self.pacing.left(person)) from None
+
+    async def _post_file(self, tracker: Tracker, file: File) -> str:
+        medium = f"{zlib.crc32(os.fsencode(file.path)):x}"
+        if medium not in self.refused_media:
+            with suppress(BadMedia):
+                return await self._post(tracker._replace(medium=medium), await self._uploaded(file))
+        return await self._post(tracker, await self._uploaded(file, plain=True))
+
+    async def _post(self, tracker: Tracker, message: Content) -> str:
+        person, (kind, content) = tracker.person, message
         with self._client.calling() as whatsapp:
             # Not `whatsapp.send_message`, which takes a user id with a letter in it for a group.
             sent = await whatsapp.api.send_message(
@@ -63,18 +83,19 @@ class Outgoing:
                 recipient_type="individual",
                 typ=kind,
                 msg=content,
-                biz_opaque_callback_data=str(Tracker(key, person, contact.message_id)),
+                biz_opaque_callback_data=str(tracker),
             )
             return str(sent["messages"][0]["id"])
 
-    async def _uploaded(self, file: File) -> Content:
+    async def _uploaded(self, file: File, *, plain: bool = False) -> Content:
         try:
             stream = Path(file.path).open("rb")  # noqa: SIM115
         except OSError as error:
             raise Refused(f"{file.name} cannot be read: {error.strerror}") from None
         name = one_line(file.name, 240)
         with stream, self._client.calling() as whatsapp:
-            kind, media_type = label(file.name, os.fstat(stream.fileno()).st_size)
+            size = os.fstat(stream.fileno()).st_size
+            kind, media_type = PLAIN if plain else label(file.name, size)
             media = await whatsapp.upload_media(stream, media_type, name)
         naming = {"document": {"filename": name}, "audio": {}}.get(kind, {"caption": name})
         return kind, {"id": media.id, **naming}

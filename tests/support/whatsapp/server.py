@@ -87,6 +87,7 @@ class GraphServer:
         self.numbers, self.media, self.violations = {}, {}, []
         self.failures = deque()  # Errors that answer the next sends.
         self.late_failures = deque()  # Errors for the next sends, which are taken and fail later.
+        self.unfit_files = False  # Every message with a file is taken, and fails later.
         self.held = None  # While it is a list, statuses go in it and not to the webhook.
         self.attempts = 0
         self._ids = itertools.count(1000)
@@ -224,6 +225,8 @@ class GraphServer:
             raise self.failures.popleft()
         message_id = f"wamid.out{next(self._ids)}=="
         failure = self.late_failures.popleft() if self.late_failures else None
+        if self.unfit_files and body["type"] in rules.MEDIA:
+            failure = GraphError(131053, "Media upload error")
         failure = WINDOW if time.time() - thread.wrote_at >= DAY else failure
         if failure is None:
             thread.messages.append(body | {"id": message_id})
