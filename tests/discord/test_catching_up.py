@@ -7,7 +7,7 @@ from discord.utils import time_snowflake
 from nouride.core.inbound import Membership
 from nouride.gateways.discord.cursors import Cursors
 from tests.support.discord.server import rate_limit
-from tests.support.discord.world import HISTORY
+from tests.support.discord.world import CONNECT, HISTORY, VOICE
 from tests.support.program import until
 
 
@@ -109,6 +109,23 @@ async def test_lost_access_is_reported(bench, server, driver):
     await until(lambda: any("Read Message History" in w for w in bench.host.warnings.values()))
     seats = {e.room.id: e.present for e in bench.host.events if isinstance(e, Membership)}
     assert seats == {left.id: False, closed.id: True}
+
+
+async def test_a_voice_channels_text_needs_connect_and_a_hidden_one_is_no_room(
+    bench, server, driver
+):
+    open_, closed, hidden = (server.room(name, kind=VOICE) for name in ("ada", "ada", "bo"))
+    await bench.start()
+    await until(lambda: "rooms" in bench.host.saved)
+    await bench.stop()
+    closed.denied = CONNECT
+    for channel in (open_, closed, hidden):
+        server.say(channel, driver.owner, f"missed in {channel.id}")
+    await bench.start()
+    await until(lambda: any("Connect" in text for text in bench.host.warnings.values()))
+    assert [message.text for message in bench.host.messages] == [f"missed in {open_.id}"]
+    seats = {event.room.id for event in bench.host.events if isinstance(event, Membership)}
+    assert seats == {open_.id, closed.id}
 
 
 def test_the_floor_stays_behind_what_a_dead_socket_could_have_missed():

@@ -92,12 +92,11 @@ class CatchUp:
         for channel in [*places, *archived]:
             if (channel.last_message_id or 0) <= self._cursors.after(channel.id, since):
                 continue
-            rights = _rights(channel)
-            if rights.read_message_history:
+            if _has_history(channel):
                 complete &= await self._read(channel, since)
-            elif rights.view_channel:  # Discord would answer with an empty list.
+            elif _rights(channel).view_channel:  # Discord would answer with an empty list.
                 closed.append(f"#{channel.name}")
-        fix = "Give the bot's role Read Message History there."
+        fix = "Give the bot's role Read Message History there, and Connect in a voice channel."
         missed = f"What was written in {', '.join(closed[:5])} while Nouride was down is unread."
         self._host.warn(f"history {guild.id}", f"{missed} {fix}" if closed else "")
         if complete:
@@ -116,7 +115,7 @@ class CatchUp:
         parents: list[discord.TextChannel | discord.ForumChannel]
         parents = [*guild.text_channels, *guild.forums]
         for channel in parents:
-            if not _rights(channel).read_message_history:
+            if not _has_history(channel):
                 continue
             try:
                 async with self._client.calling():
@@ -155,6 +154,12 @@ class CatchUp:
 
     def _oldest(self) -> datetime:
         return self._client.now() - OLDEST
+
+
+def _has_history(channel: discord.abc.GuildChannel | discord.Thread) -> bool:
+    rights = _rights(channel)
+    shut_out = isinstance(channel, discord.VoiceChannel) and not rights.connect
+    return rights.read_message_history and not shut_out
 
 
 def _rights(channel: discord.abc.GuildChannel | discord.Thread) -> discord.Permissions:

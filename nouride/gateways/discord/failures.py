@@ -16,7 +16,8 @@ TOKEN_FIX = (
 WRONG_TOKEN = f"Discord does not accept the token. {TOKEN_FIX}"
 UNKNOWN_MESSAGE = 10008
 UNREADABLE = (KeyError, TypeError, ValueError)  # From the library, for a payload of a new shape.
-_PASSING_CODES = (40003, 40004, 40006)  # Too fast, or switched off for a while.
+# Too fast, switched off for a while, or stopped by Cloudflare.
+_PASSING_CODES = (20016, 20028, 20029, 40003, 40062, 40004, 40006, 40333)
 _FIXES = {
     40005: "A bot's file can be at most 10 MB.",
     50001: "Give the bot's role View Channel there.",

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from tests.support.discord.world import HISTORY, SEND, TEXT, THREAD, Message, iso
+from tests.support.discord.world import CONNECT, HISTORY, SEND, TEXT, THREAD, Message, iso
 
 FILE_BYTES = 10 * 2**20
 ROUTES = []
@@ -81,7 +81,7 @@ def get_channel(call):
 
 @route("GET", "/channels/{channel}/messages")
 def get_messages(call):
-    channel, limit = call.channel(), int(call.query.get("limit", 50))
+    channel, limit = call.channel(CONNECT), int(call.query.get("limit", 50))
     require(1 <= limit <= 100 and "after" in call.query, "limit and after")
     found = [m for m in channel.messages if int(m.id) > int(call.query["after"]) and not m.deleted]
     page = [] if channel.denied & HISTORY else sorted(found, key=lambda m: int(m.id))[:limit]

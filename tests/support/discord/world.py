@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 EPOCH_MS = 1420070400000
-TEXT, DIRECT, THREAD = 0, 1, 11
-VIEW, SEND, HISTORY = 1 << 10, 1 << 11, 1 << 16
+TEXT, DIRECT, VOICE, THREAD = 0, 1, 2, 11
+VIEW, SEND, HISTORY, CONNECT = 1 << 10, 1 << 11, 1 << 16, 1 << 20
 # Also: add reactions, attach files, mention everyone, create public threads, send in threads.
-EVERYDAY = VIEW | SEND | HISTORY | 1 << 6 | 1 << 15 | 1 << 17 | 1 << 35 | 1 << 38
+EVERYDAY = VIEW | SEND | HISTORY | CONNECT | 1 << 6 | 1 << 15 | 1 << 17 | 1 << 35 | 1 << 38
 
 
 def iso(at):
@@ -103,9 +103,9 @@ class World:
         known = (c for c in self.channels.values() if c.person == person and c.bots == [bot])
         return next(known, None) or self._add(Channel(self.snowflake(), DIRECT, [bot], "", person))
 
-    def room(self, *names):
-        channel = self._add(Channel(self.snowflake(), TEXT, [*map(self.bot, names)], "general"))
-        self.emit(self.bots.values(), "CHANNEL_CREATE", self.channel_json(channel))
+    def room(self, *names, kind=TEXT):
+        channel = self._add(Channel(self.snowflake(), kind, [*map(self.bot, names)], "general"))
+        self._announce("CHANNEL_CREATE", channel)
         return channel
 
     def thread(self, parent, name, root=None):
@@ -116,7 +116,7 @@ class World:
 
     def remove(self, name, channel):
         channel.bots.remove(self.bot(name))
-        self.emit(self.bots.values(), "CHANNEL_UPDATE", self.channel_json(channel))
+        self._announce("CHANNEL_UPDATE", channel)
 
     def say(self, channel, person, content, *, file=None, reply_to=None, ago=0, **fields):
         if reply_to:
@@ -180,7 +180,17 @@ class World:
             {"id": bot.role, "type": 0, "allow": str(VIEW), "deny": str(channel.denied)}
             for bot in channel.bots
         ]
+        common |= {"bitrate": 64000, "user_limit": 0} if channel.type == VOICE else {}
         return common | {"position": 0, "permission_overwrites": overwrites}
+
+    def listed_json(self, channel, bot):
+        """Discord hides all but the id, type and place of a channel that a bot may not view."""
+        whole = self.channel_json(channel)
+        if bot in channel.bots:
+            return whole
+        hidden = dict.fromkeys(whole) | {"name": "___hidden___", "flags": 1 << 17}
+        hidden["permission_overwrites"] = whole["permission_overwrites"][:1]
+        return hidden | {key: whole[key] for key in ("id", "guild_id", "type", "position")}
 
     def member_json(self, account, roles=()):
         return {"user": account, "roles": [*roles], "joined_at": iso(self.joined_at), "flags": 0}
@@ -200,9 +210,13 @@ class World:
             "unavailable": False,
             "roles": roles,
             "members": [self.member_json(bot.user, [bot.role])],  # Others take an intent.
-            "channels": [self.channel_json(c) for c in channels if c.type == TEXT],
+            "channels": [self.listed_json(c, bot) for c in channels if c.type in (TEXT, VOICE)],
             "threads": [self.channel_json(thread) for thread in threads],
         }
+
+    def _announce(self, event, channel):
+        for bot in self.bots.values():
+            self.emit([bot], event, self.listed_json(channel, bot))
 
     def _add(self, channel):
         self.channels[channel.id] = channel
