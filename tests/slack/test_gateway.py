@@ -7,15 +7,17 @@ from unittest.mock import create_autospec
 import pytest
 
 from nouride.config.settings import SlackSettings
-from nouride.core.gateway import Host, Refused
+from nouride.core.address import Chat
+from nouride.core.gateway import GatewayError, Host, RateLimited, Refused
 from nouride.core.inbound import Attachment
-from nouride.core.outbound import Text
+from nouride.core.outbound import Button, Settled, Text
 from nouride.gateways.slack.gateway import check, make
 from nouride.gateways.slack.markup import to_markdown
 from nouride.gateways.slack.rendering import render
 from nouride.gateways.slack.scopes import SCOPES
 from tests.support.program import until
 from tests.support.slack import blocks
+from tests.support.slack.methods import Failure, rate_limit
 from tests.support.slack.server import SlackServer
 from tests.support.slack.world import MANIFEST
 
@@ -64,6 +66,46 @@ async def test_an_event_is_acknowledged_only_after_its_commit(driver, slack, hos
         await running
     await until(lambda: not app.sockets)
     assert list(app.acks) == [app.sent[0]["envelope_id"]]
+
+
+@pytest.mark.parametrize(
+    ("failure", "outcome"),
+    [
+        (rate_limit(7), RateLimited),
+        (Failure("rate_limited"), RateLimited),
+        (Failure("", 503), GatewayError),
+        (Failure("fatal_error"), GatewayError),
+        (Failure("external_channel_migrating"), GatewayError),
+        (Failure("message_limit_exceeded"), GatewayError),
+        (Failure("accesslimited"), GatewayError),
+        (Failure("token_revoked"), GatewayError),
+        (Failure("is_archived"), Refused),
+        (Failure("restricted_action_read_only_channel"), Refused),
+    ],
+)
+async def test_a_reply_is_given_up_only_if_waiting_cannot_help(driver, slack, failure, outcome):
+    chat = Chat("slack", slack.direct(driver.owner, "ada").id, connection="slack.ada")
+    slack.failures["chat.postMessage"].append(failure)
+    with pytest.raises(outcome) as raised:
+        await make("slack.ada", settings(driver)).send(chat, "ada", Text("hi"), "1.1")
+    assert isinstance(raised.value, Refused) == (outcome is Refused)
+
+
+async def test_buttons_go_even_if_slack_has_made_the_text_too_long_to_edit(driver, slack):
+    direct, gateway = slack.direct(driver.owner, "ada"), make("slack.ada", settings(driver))
+    chat = Chat("slack", direct.id, connection="slack.ada")
+    ts = await gateway.send(chat, "ada", Text("Run it?", buttons=(Button("Yes", "y"),)), "1.1")
+    direct.find(ts)["text"] = "<http://a.io|a.io> " * 300  # As it stores a typed address.
+    await gateway.send(chat, "ada", Settled("", ts), "2.1")
+    assert [block["type"] for block in direct.find(ts)["blocks"]] == ["rich_text"]
+    assert direct.find(ts)["text"].rstrip().endswith("|a.io>")
+
+
+def test_a_list_is_no_deeper_than_slack_allows():
+    deep = "\n".join(f"{'  ' * depth}- level" for depth in range(12))
+    [block] = render(Text(deep))["blocks"]
+    assert [part["indent"] for part in block["elements"]] == list(range(9))
+    assert blocks.shown(block).count("level") == 12
 
 
 async def test_a_download_keeps_the_token_at_slack_and_notices_a_login_page(driver, slack):

@@ -34,8 +34,9 @@ _BAD_TOKEN = frozenset(
     | {"token_expired", "token_revoked"}
 )
 _PASSING = frozenset(
-    {"fatal_error", "internal_error", "org_login_required", "request_timeout"}
-    | {"service_unavailable", "team_added_to_org"}
+    {"fatal_error", "internal_error", "request_timeout", "service_unavailable", "update_failed"}
+    | {"external_channel_migrating", "org_login_required", "team_added_to_org"}
+    | {"accesslimited", "message_limit_exceeded"}
 )
 _RATE_LIMITS = ("ratelimited", "rate_limited")
 _OUTSIDE = ("channel_not_found", "not_in_channel")

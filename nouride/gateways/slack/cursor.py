@@ -8,7 +8,7 @@ from msgspec import Struct
 from nouride.core.gateway import Host
 from nouride.gateways.slack.wire import Post
 
-# Events come out of order, and Slack's last retry is some minutes late. Intake drops repeats.
+# Events come out of order, and Slack's last retry is about six minutes late. Intake drops repeats.
 _OVERLAP_SECONDS = 600
 _LONGEST_SECONDS = 7 * 86400  # Well within the time for which intake knows a repeat.
 _SAVE_EVERY_SECONDS = 60

@@ -8,7 +8,7 @@ from nouride.gateways.slack.rich_text import RichText, spelled
 from nouride.gateways.slack.wire import Json
 
 _USER_ID = re.compile(r"[UW][A-Z0-9]+")
-_NOTIFICATION_BYTES = 3900  # An edit is refused if its `text` is over 4,000.
+_NOTIFICATION_BYTES = 3900  # An edit is refused if its `text` is over 4,000 characters.
 _LABEL_LENGTH = 75
 
 
@@ -27,14 +27,17 @@ def render(item: Text, *, formatted: bool = True) -> Json:
 
 def content(text: str, blocks: list[Json]) -> Json:
     """With any other `parse`, Slack would turn a plain "@here" in `text` into a ping."""
-    return {"text": text, "blocks": blocks, "parse": "none", "link_names": False}
+    return {"text": _cut(text), "blocks": blocks, "parse": "none", "link_names": False}
 
 
 def _notification(parts: list[Json]) -> str:
     """`text` is what notifications and other apps get. Unlike rich text, Slack parses it."""
-    whole = "\n".join(map(_escaped, parts)).strip() or "…"
-    cut = whole.encode()[:_NOTIFICATION_BYTES].decode(errors="ignore")
-    return re.sub(r"(&\w*|<[@\w]*)\Z", "", cut)
+    return "\n".join(map(_escaped, parts)).strip() or "…"
+
+
+def _cut(text: str) -> str:
+    cut = text.encode()[:_NOTIFICATION_BYTES].decode(errors="ignore")
+    return re.sub(r"(&\w*|<[^>]*)\Z", "", cut)
 
 
 def _escaped(element: Json) -> str:

@@ -14,7 +14,7 @@ from nouride.policy.tags import replace_tags
 _MARKDOWN = MarkdownIt("js-default").disable("reference")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 _ADDRESS = re.compile(r"""(https?://[^\s<>"|]*[^\s<>"|.,:;!?)\]'])""")
-_DEEPEST_LIST = 6
+_DEEPEST_LIST = 8
 _SECTION, _LIST = "rich_text_section", "rich_text_list"
 
 
