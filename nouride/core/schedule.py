@@ -28,3 +28,4 @@ class Scheduled(Struct, frozen=True):
     due: float
     failures: int = 0  # In a row.
     paused: str = ""  # Why, if it is.
+    refusals: int = 0  # Its chat's undeliverable messages, at its last run.

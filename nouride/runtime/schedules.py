@@ -27,7 +27,7 @@ class Schedules:
             raise NourideError(
                 f"This chat has {_JOBS_IN_A_ROOM} jobs, which is the limit. Cancel one first."
             )
-        return await tx.schedules.add(where, plan, due)
+        return await tx.schedules.add(where, plan, due, await tx.outbox.failed_in(where.chat))
 
     async def find(self, tx: Tables, chat: Chat, job_id: str, origin: Origin) -> Scheduled:
         """A job of this chat that this person may change."""
@@ -62,20 +62,10 @@ class Schedules:
         job = await tx.schedules.get(job_id)
         if job is None or job.paused:
             return
-        ok = not await _newly_refused(tx, job) and ok
-        if ok and not job.failures:
-            return
-        job = structs.replace(job, failures=0 if ok else job.failures + 1)
+        refusals = await tx.outbox.failed_in(job.conversation.chat)
+        ok = ok and refusals <= job.refusals  # Nobody sees its replies, as when the bot is blocked.
+        job = structs.replace(job, failures=0 if ok else job.failures + 1, refusals=refusals)
         if job.failures >= _FAILURES_BEFORE_PAUSE:
             await self.pause(tx, job, f"its last {job.failures} runs failed")
         else:
             await tx.schedules.update(job)
-
-
-async def _newly_refused(tx: Tables, job: Scheduled) -> bool:
-    """Whether its chat has refused a message since the run before, as when the bot is blocked."""
-    name, refused = f"refused:{job.id}", await tx.outbox.failed_in(job.conversation.chat)
-    before = int(await tx.state.get(name) or 0)
-    if refused != before:
-        await tx.state.put(name, str(refused))
-    return refused > before

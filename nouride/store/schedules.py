@@ -11,17 +11,20 @@ _decode_plan = msgspec.json.Decoder(Plan).decode
 
 
 class Schedules(Table):
-    async def add(self, conversation: Conversation, plan: Plan, due: float) -> Scheduled:
+    async def add(
+        self, conversation: Conversation, plan: Plan, due: float, refusals: int = 0
+    ) -> Scheduled:
         job_id = await self._value(
-            "INSERT INTO schedules (chat, agent, plan, due) VALUES (?, ?, ?, ?) RETURNING id",
-            *(conversation.chat.key, conversation.agent, to_json(plan), due),
+            "INSERT INTO schedules (chat, agent, plan, due, refusals) VALUES (?, ?, ?, ?, ?) "
+            "RETURNING id",
+            *(conversation.chat.key, conversation.agent, to_json(plan), due, refusals),
         )
         self._announce(ScheduleSet())
-        return Scheduled(job_id, conversation, plan, due)
+        return Scheduled(job_id, conversation, plan, due, refusals=refusals)
 
     async def update(self, job: Scheduled) -> None:
-        sql = "UPDATE schedules SET due = ?, failures = ?, paused = ? WHERE id = ?"
-        await self._rows(sql, job.due, job.failures, job.paused, job.id)
+        sql = "UPDATE schedules SET due = ?, failures = ?, paused = ?, refusals = ? WHERE id = ?"
+        await self._rows(sql, job.due, job.failures, job.paused, job.refusals, job.id)
         self._announce(ScheduleSet())
 
     async def remove(self, job_id: int) -> None:
@@ -49,7 +52,7 @@ class Schedules(Table):
 
     async def _where(self, condition: str, *values: object) -> list[Scheduled]:
         rows = await self._rows(
-            "SELECT id, chat, agent, plan, due, failures, paused FROM schedules "
+            "SELECT id, chat, agent, plan, due, failures, paused, refusals FROM schedules "
             f"WHERE {condition} ORDER BY due, id",
             *values,
         )

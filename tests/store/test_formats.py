@@ -1,10 +1,13 @@
 """A database of each format opens whole. Each was saved by the program itself, in mid-work."""
 
 import gzip
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from nouride.store.database import open_store
 from nouride.store.migrate import MIGRATIONS
 from tests.support.program import order
 
@@ -13,6 +16,20 @@ FORMATS = sorted((Path(__file__).parent / "formats").glob("*.db.gz"))
 
 def test_the_newest_format_has_its_database():
     assert f"{len(list(MIGRATIONS.glob('*.sql')))}.db.gz" in [path.name for path in FORMATS]
+
+
+def format_3_with(tmp_path, script):
+    (path := tmp_path / "old.db").write_bytes(gzip.decompress(FORMATS[0].read_bytes()))
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(script)
+    return path
+
+
+async def test_a_jobs_count_of_refusals_moves_to_its_row(tmp_path):
+    script = "INSERT INTO state SELECT 'refused:' || id, '7' FROM schedules"
+    async with open_store(format_3_with(tmp_path, script)) as store:
+        [job] = await store.read.schedules.all()
+        assert (job.refusals, await store.read.state.get(f"refused:{job.id}")) == (7, "")
 
 
 @pytest.mark.parametrize("saved", FORMATS, ids=lambda path: path.name)
