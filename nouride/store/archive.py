@@ -8,8 +8,8 @@ from msgspec import Struct
 from nouride.core.address import Chat, Conversation
 from nouride.core.room import Line
 from nouride.core.transcript import Entry
+from nouride.store.search import search_terms
 from nouride.store.table import Table
-from nouride.store.transcripts import search_terms
 
 NEWEST = 2**62
 _CLOCK_SLACK_SECONDS = 2  # A line has the platform's time, and an entry ours.

@@ -5,11 +5,13 @@ from pathlib import Path
 import aiosqlite
 
 from nouride.core.errors import NourideError
+from nouride.store.search import spaced
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 async def migrate(db: aiosqlite.Connection, path: Path, folder: Path = MIGRATIONS) -> None:
+    await db.create_function("spaced", 1, spaced, deterministic=True)
     scripts = sorted(folder.glob("*.sql"))
     [(version,)] = await db.execute_fetchall("PRAGMA user_version")
     check_format(path, version, folder)

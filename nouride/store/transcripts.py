@@ -1,17 +1,16 @@
 """Append-only transcripts, and search over them."""
 
-import re
 import time
 
 import msgspec
 
 from nouride.core.address import Chat
 from nouride.core.transcript import Entry, Numbered, Prompt, Reply, Summary
+from nouride.store.search import search_terms
 from nouride.store.table import Table, to_json
 
 _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_said = msgspec.json.Decoder(Prompt | Reply).decode
-_MAX_SEARCH_WORDS = 20
 
 
 class Hit(msgspec.Struct, frozen=True):
@@ -58,8 +57,3 @@ class Transcripts(Table):
             limit,
         )
         return [Hit(agent, _decode_said(body), at) for agent, body, at in rows]
-
-
-def search_terms(query: str) -> list[str]:
-    """Its words in quotes, so that one such as NOT or NEAR is not an operator."""
-    return [f'"{word}"' for word in re.findall(r"\w+", query)[:_MAX_SEARCH_WORDS]]

@@ -1,6 +1,5 @@
 """`remember` and `search_history`."""
 
-import re
 from functools import partial
 from typing import Annotated, Literal
 
@@ -11,6 +10,7 @@ from nouride.core.tool import Action, Permit, ToolError, tool_errors
 from nouride.core.transcript import Prompt
 from nouride.knowledge.memory import edit_memory, memory_line
 from nouride.policy.notes import NoteEdit
+from nouride.store.search import excerpt
 from nouride.store.transcripts import Hit
 from nouride.tools.guard import refuse_mask
 from nouride.tools.typed import TypedTool
@@ -89,10 +89,7 @@ class SearchHistory(TypedTool[SearchArguments]):
         return Action(f"search history: {one_line(query, 100)}", run, resumable=True)
 
     def _line(self, hit: Hit, query: str) -> str:
-        text = hit.entry.text
-        words = "|".join(re.findall(r"\w{3,}", query))
-        found = re.search(words, text, re.IGNORECASE)
-        start = max(found.start() - _EXCERPT // 3, 0) if found else 0
+        text = excerpt(hit.entry.text, query, _EXCERPT // 3)
         day = self.scene.snapshot.local_time(hit.at).date()
         who = f"to {hit.agent}" if isinstance(hit.entry, Prompt) else hit.agent
-        return f"{day}, {who}: {'…' if start else ''}{one_line(text[start:], _EXCERPT)}"
+        return f"{day}, {who}: {one_line(text, _EXCERPT)}"

@@ -85,6 +85,9 @@ async def test_memory_outlives_the_conversation(nouride, model):
     assert "likes tea" in seen.system
     assert "deploy on Fridays" in seen.system
 
+    await nouride.chat("很长的开头" * 200 + "我的猫叫小白", order("search_history", query="小白"))
+    assert "我的猫叫小白" in model.requests[-1].result
+
     nouride.write("personas/nox/USER.md", "The owner is left-handed.")
     await nouride.chat("hi", flags=["nox"])
     await nouride.chat("@nox hi", flags=["--room"])

@@ -9,10 +9,13 @@ import pytest
 from nouride.core.address import Chat, Conversation
 from nouride.core.errors import NourideError
 from nouride.core.outbound import Text
+from nouride.core.room import Line, Reason, Route
 from nouride.core.transcript import Prompt, Summary
+from nouride.store import rooms
 from nouride.store.changes import OutboxReady
 from nouride.store.database import open_store
 from nouride.store.migrate import MIGRATIONS, migrate
+from nouride.store.search import excerpt
 
 CHAT = Chat("chat", "1")
 
@@ -76,6 +79,49 @@ async def test_search_covers_one_chats_past_and_takes_any_query(store):
             "the otters are in Oslo"
         ]
     assert await search(CHAT, "?!", 5) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "queries"),
+    [
+        ("我的猫叫小白，它用Python写代码", ["猫", "小白", "python", "猫 代码"]),  # noqa: RUF001
+        ("来週の火曜日にデータベースを移行します", ["火曜日", "データベース", "移行"]),
+        ("พรุ่งนี้ประชุมที่กรุงเทพ", ["ประชุม", "กรุงเทพ", "พรุ่งนี้"]),
+    ],
+)
+async def test_search_finds_words_in_scripts_that_have_no_spaces(store, text, queries):
+    async with store.transaction() as tx:
+        session = await tx.conversations.session(Conversation("ada", CHAT))
+        for said in (text, "白色的小狗", "水曜に行く", "สวัสดีครับ"):
+            await tx.transcripts.append(session, Prompt(said))
+    for query in queries:
+        assert (await store.read.transcripts.search(CHAT, query, 5))[0].entry.text == text
+        assert [hit.entry.text for hit in await store.read.archive.search(query, 5)] == [text]
+
+
+async def test_a_forgotten_room_line_leaves_the_index_too(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(rooms, "_KEPT_LINES", 2)
+    async with store.transaction() as tx:
+        for number in range(5):
+            line = Line("Bob", f"otter 水獭 {number}", number, Route((), Reason.NOT_ALLOWED))
+            await tx.rooms.log(CHAT, str(number), line)
+        await tx.rooms.forget_old_lines()
+    with closing(sqlite3.connect(tmp_path / "test.db")) as db:
+        found = db.execute("SELECT rowid FROM chatter WHERE chatter MATCH 'otter OR 獭'").fetchall()
+    assert found == [(4,), (5,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "shown"),
+    [
+        ("in a long while the Otters came", "an otter in", "…the Otters came"),
+        ("很久很久很久很久以前的小白", "小白", "…很久很久以前的小白"),
+        ("an otter", "otter", "an otter"),
+        ("nothing to look for in here", "", "nothing to look for in here"),
+    ],
+)
+def test_an_excerpt_begins_just_before_the_match(text, query, shown):
+    assert excerpt(text, query, 7) == shown
 
 
 async def test_a_newer_database_is_refused(tmp_path):

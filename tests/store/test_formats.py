@@ -32,6 +32,19 @@ async def test_a_jobs_count_of_refusals_moves_to_its_row(tmp_path):
         assert (job.refusals, await store.read.state.get(f"refused:{job.id}")) == (7, "")
 
 
+async def test_what_was_said_in_chinese_before_can_be_found(tmp_path):
+    script = """
+        INSERT INTO entries (session, body, at)
+        SELECT min(id), '{"type": "prompt", "text": "我的猫叫小白"}', 1 FROM sessions;
+        INSERT INTO room_log (chat, key, line) SELECT chat, 'new',
+        json_set(json_remove(line, '$.agent'), '$.text', '小白在哪', '$.route.agents', json('[]'))
+        FROM room_log LIMIT 1;
+    """
+    async with open_store(format_3_with(tmp_path, script)) as store:
+        line, entry = await store.read.archive.search("小白", 5)
+    assert (line.line.text, entry.entry.text) == ("小白在哪", "我的猫叫小白")
+
+
 @pytest.mark.parametrize("saved", FORMATS, ids=lambda path: path.name)
 async def test_its_work_goes_on(nouride, model, saved):
     nouride.configure(security={"sandbox": "off"}, network={"enabled": True, "port": 0})

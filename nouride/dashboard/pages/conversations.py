@@ -17,6 +17,7 @@ from nouride.dashboard.section import Section
 from nouride.dashboard.visit import Visit
 from nouride.policy.replies import spoken
 from nouride.store.archive import NEWEST, StoredEntry, StoredLine
+from nouride.store.search import excerpt
 
 Item = TypeVar("Item", bound=StoredEntry | StoredLine)
 _PAGE = 40
@@ -36,14 +37,6 @@ def said(prompt: Prompt) -> Said:
     if header := _HEADER.search(prompt.text):
         return Said(header[1], prompt.text[header.end() :], prompt.text[: header.start()].strip())
     return Said("", prompt.text, "")
-
-
-def excerpt(text: str, query: str) -> str:
-    """The text from just before the first of the query's words."""
-    words = [re.escape(word) for word in re.findall(r"\w+", query)[:20]]
-    found = re.search("|".join(words), text, re.I)
-    start = text.rfind(" ", 0, max(found.start() - 40, 0)) if found else -1
-    return f"…{text[start + 1 :]}" if start > 0 else text
 
 
 async def overview(visit: Visit) -> web.Response:
