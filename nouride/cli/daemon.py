@@ -10,7 +10,7 @@ import msgspec
 
 from nouride.config.home import Home
 from nouride.control.client import ControlClient
-from nouride.control.lock import HomeInUse
+from nouride.control.lock import HomeInUse, holder_of
 from nouride.control.protocol import ControlRequest
 
 Result = TypeVar("Result")
@@ -51,8 +51,8 @@ async def ask(home: Home, request: ControlRequest, result: type[Result]) -> Resu
 
 def run_by_a_chat(home: Home) -> bool:
     """Whether the daemon lives in another `nouride chat`, and so will end with it."""
-    holder = home.lock.read_text()
-    return "nouride chat" in holder and f"(pid {os.getpid()})" not in holder
+    holder = holder_of(home)
+    return holder is not None and holder.command == "chat" and holder.pid != os.getpid()
 
 
 async def _wait(tries: int, error: HomeInUse) -> int:

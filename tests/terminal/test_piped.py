@@ -4,6 +4,8 @@ import os
 import re
 import signal
 
+from nouride.config.home import Home
+from nouride.control.lock import holder_of
 from tests.support.model_server import Answer, Failure, obedient
 from tests.support.program import order, until
 
@@ -127,7 +129,7 @@ async def test_clients_of_a_running_daemon_in_a_deep_home(nouride, pipe):
     assert await other.ask("two") == "nouva heard: two"
     same.say("three")
     assert await first.line() == "nouva heard: three"  # Its own input is idle.
-    assert f"pid {daemon.process.pid}" in (deep / "data" / "lock").read_text()
+    assert holder_of(Home(deep)) == ("run", daemon.process.pid)
     await daemon.stop()
     assert await other.process.wait() == 2
     assert await other.process.stdout.read() == b""
@@ -137,7 +139,7 @@ async def test_clients_of_a_running_daemon_in_a_deep_home(nouride, pipe):
 async def test_a_chat_outlives_the_one_whose_daemon_it_joined(nouride, model, pipe):
     host = await pipe()
     await host.ask("hi")
-    assert f"pid {host.process.pid}" in (nouride.home / "data" / "lock").read_text()
+    assert holder_of(Home(nouride.home)) == ("chat", host.process.pid)
     gate = asyncio.Event()
     model.mind = lambda seen: Answer(f"about {seen.said}", gate=gate)
     guest = await pipe("nox")
