@@ -17,7 +17,8 @@ from nouride.knowledge.people import People
 from nouride.knowledge.personas import Agent, load_agents
 from nouride.knowledge.skills import Skills
 
-# What `tools` in agent.toml may name, besides a server's "NAME__tool".
+# What `tools` in agent.toml may name, besides a server's "NAME__tool". The tools are in later
+# layers, so a test keeps this in step with them.
 TOOL_NAMES = (
     "web_fetch",
     *("inbox", "send_message", "reply", "network"),

@@ -8,7 +8,9 @@ from nouride.config.presets import STARTER_MODEL
 from nouride.config.settings import Settings
 from nouride.core.errors import ConfigError
 from nouride.core.secrets import MASK
-from nouride.knowledge.snapshot import load_snapshot
+from nouride.knowledge.snapshot import TOOL_NAMES, load_snapshot
+from nouride.network.residents.tools import MAIL_TOOLS
+from nouride.tools.toolbox import BUILT_IN
 
 TELEGRAM = '[gateways.telegram.main]\ntoken = "1:abcdefghij"\n'
 
@@ -115,3 +117,7 @@ def test_secrets_are_masked_and_ordinary_variables_are_not(load):
     assert snapshot.settings.dashboard.port == 8123
     masked = snapshot.secrets.mask("unused-secret 1:abcdefghij ghp_0123456789 ollama/qwen3")
     assert masked == f"{MASK} {MASK} {MASK} ollama/qwen3"
+
+
+def test_an_agent_may_name_just_the_tools_that_exist():
+    assert sorted(TOOL_NAMES) == sorted(tool.name for tool in (*BUILT_IN, *MAIL_TOOLS))

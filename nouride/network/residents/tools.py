@@ -171,6 +171,9 @@ class NetworkTool(MailTool[calls.NetworkArguments]):
         return arguments.action in _TRIAGE and arguments.target in here
 
 
+MAIL_TOOLS: tuple[type[MailTool[Any]], ...] = (Inbox, SendMessage, Reply, NetworkTool)
+
+
 async def with_mail(
     office: Office, toolbox: Toolbox, scene: Scene, services: TurnServices
 ) -> list[Tool]:
@@ -181,6 +184,5 @@ async def with_mail(
     if scene.talk_only or not scene.snapshot.settings.network.enabled:
         return tools
     context = ToolContext(scene, services, office.store, Fetcher())
-    kinds: tuple[type[MailTool[Any]], ...] = (Inbox, SendMessage, Reply, NetworkTool)
-    allowed = (kind for kind in kinds if scene.agent.may_use(kind.name))
+    allowed = (kind for kind in MAIL_TOOLS if scene.agent.may_use(kind.name))
     return [*tools, *(Guarded(kind(context, office), scene) for kind in allowed)]
