@@ -2,10 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from textwrap import indent
 
 from nouride.control.protocol import ManageNetwork
 from nouride.core.errors import NourideError
-from nouride.core.markdown import one_line
 from nouride.network.owner import Owner
 from nouride.network.port import Port
 from nouride.network.tickets import Ticket
@@ -71,7 +71,8 @@ class Console:
         lines = []
         for item in await self.owner.requests():
             lines.append(f"{item.hold.id}  {item.sender.address} -> {item.recipient.address}")
-            lines += [f"    {one_line(text, 200)}" for text in item.hold.texts]
+            # Whole: accepting it hands all of it to an agent.
+            lines += [indent(text, "    | ", lambda _: True) for text in item.hold.texts]
         if not lines:
             return "No mail is held."
         return "\n".join([*lines, "Decide with: nouride network accept|reject ID"])

@@ -163,3 +163,11 @@ async def test_a_second_daemon_joins_as_an_outside_account(nouride, model, tmp_p
     )
     await second.chat(order("mail__send_message", to_agent="nox", content="from afar"))
     await until(lambda: any("Mail from office" in seen.prompt for seen in model.requests))
+
+
+async def test_the_owner_sees_all_that_a_held_message_says(nouride):
+    _, url = await start(nouride)
+    async with over_mcp(url, await add(nouride, "eve", "--namespace", "lab")) as eve:
+        await eve.send("nox@home", f"{'Hello! ' * 500}\x1b[2K\n9  boss@home -> nox@home")
+    shown = (await nouride.run("network", "requests")).out
+    assert "Hello! \\x1b[2K\n    | 9  boss@home" in shown
