@@ -2,10 +2,11 @@
 
 import asyncio
 import re
+from functools import partial
 
 import pytest
 from axe_playwright_python.async_playwright import Axe
-from playwright.async_api import expect
+from playwright.async_api import Route, expect
 
 from tests.support.dashboard.browser import chromium
 from tests.support.dashboard.client import sign_in_link
@@ -15,6 +16,13 @@ from tests.support.program import order, until
 
 expect.set_options(timeout=45_000)
 pytestmark = pytest.mark.timeout(300)
+PASTE = """(box, types) => {
+  const clipboardData = new DataTransfer();
+  for (const type of types) clipboardData.setData(type, "cells");
+  clipboardData.items.add(new File(["picture"], "image.png"));
+  const options = { clipboardData, bubbles: true, cancelable: true };
+  return !box.dispatchEvent(new ClipboardEvent("paste", options));
+}"""
 
 
 @pytest.fixture
@@ -94,6 +102,11 @@ async def test_an_owners_day(page, household, nouride, telegram, model):
     assert download.suggested_filename == "rézumé.txt"
     assert (await download.path()).read_bytes() == b"all of it"
 
+    # Pasted cells stay text, and a pasted picture is a file.
+    for texts, is_file in ((["text/plain", "text/html"], False), (["text/html"], True)):
+        assert await box.evaluate(PASTE, texts) == is_file
+    await expect(page.locator("#chosen")).to_contain_text("image.png")
+
     # What needs a decision appears by itself.
     await go(page, "Waiting for you")
     await expect(page.get_by_text("Nothing to decide")).to_be_visible()
@@ -132,9 +145,17 @@ async def test_an_owners_day(page, household, nouride, telegram, model):
 
     # A message that cannot be sent stays in the box.
     await go(page, "Chat")
+    for page_of_proxy in ("", "<html><body>Bad Gateway</body></html>"):
+        refuse = partial(Route.fulfill, status=502, content_type="text/html", body=page_of_proxy)
+        await page.route("**/chat/with/*", lambda route, _, refuse=refuse: refuse(route))
+        async with page.expect_response(lambda response: response.request.method == "POST"):
+            await say(page, "through a proxy")
+        await expect(box).to_have_value("through a proxy")
+        await expect(page.get_by_role("alert")).to_have_text("Not sent: HTTP 502. Try again.")
+    await page.unroute_all()
     await nouride.daemons[0].stop()
     await say(page, "not lost")
-    await expect(page.get_by_role("alert")).to_contain_text("Not sent")
+    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     await expect(box).to_have_value("not lost")
 
 

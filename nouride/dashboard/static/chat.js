@@ -13,13 +13,20 @@ async function post(body) {
   try {
     const response = await fetch(composer.action, { method: "POST", body, headers: { "X-Refresh": "1" } });
     if (response.redirected) location.assign(response.url);
-    problem.textContent = response.status === 401 ? "You are signed out." : response.ok ? "" : await response.text();
+    problem.textContent = response.ok ? "" : await refusal(response);
   } catch {
     problem.textContent = "Not sent: the daemon cannot be reached. Try again.";
   }
   problem.hidden = !problem.textContent;
   refresh();
   return problem.hidden;
+}
+
+// A proxy's error has no body, or is a whole page.
+async function refusal(response) {
+  if (response.status === 401) return "You are signed out.";
+  const ours = response.headers.get("Content-Type")?.startsWith("text/plain");
+  return (ours && (await response.text())) || `Not sent: HTTP ${response.status}. Try again.`;
 }
 
 function send() {
@@ -78,7 +85,8 @@ function accept(option) {
 }
 
 text.addEventListener("keydown", (event) => {
-  if (event.isComposing || event.shiftKey) return;
+  // Safari ends a composition before the Enter that confirms it, which only the code 229 gives away.
+  if (event.isComposing || event.keyCode === 229 || event.shiftKey) return;
   const option = !list.hidden && selected();
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (option && step) select(offered().at((offered().indexOf(option) + step) % offered().length));
@@ -98,8 +106,10 @@ chosen.lastChild.addEventListener("click", () => choose([]));
 document.addEventListener("dragover", (event) => event.preventDefault());
 for (const name of ["paste", "drop"]) {
   document.addEventListener(name, (event) => {
-    const { files } = event.clipboardData ?? event.dataTransfer;
-    if (!files.length) return;
+    const { files, types } = event.clipboardData ?? event.dataTransfer;
+    // An office program adds a picture of the text that was copied.
+    const isText = name === "paste" && types.includes("text/plain") && types.includes("text/html");
+    if (!files.length || isText) return;
     event.preventDefault();
     choose([...file.files, ...files]);
   });
