@@ -143,6 +143,9 @@ async def test_a_transcript_shows_its_work_and_a_chat_keeps_its_limits(nouride, 
     too_large = await visitor.post(chat, file=io.BytesIO(bytes(51_000_000)))
     assert (too_large.status, "50 MB" in too_large.text) == (413, True)
     assert not (nouride.home / "data" / "dashboard").exists()
+    form = {"csrf": visitor.csrf, "text": "hi"}
+    gone = await visitor.request("POST", "/chat/with/gone", {"X-Refresh": "1"}, data=form)
+    assert (gone.status, gone.text) == (400, 'There is no agent "gone".')
 
 
 @pytest.mark.parametrize(
