@@ -21,6 +21,7 @@ from nouride.store.search import spaced
 
 HERE = Path(__file__).parent
 LIVE_MESSAGES = 20  # In each chat. A summary stands in for the rest, as after a compaction.
+STARTS = 15
 SOAK_CHATS = 1000
 
 
@@ -91,28 +92,45 @@ def fill_database(path: Path, size: Size) -> None:
         )
 
 
-async def at_size(folder: Path, size: Size) -> str:
-    bench, home = new_bench(folder), folder / ".nouride"
-    write_files(home, size)
-    starts, turns = [], []
-    async with bench.serving():
-        async with bench.running():
+class FilledHome:
+    def __init__(self, folder: Path, size: Size) -> None:
+        self.bench, self.path, self.size = new_bench(folder), folder / ".nouride", size
+        self.starts: list[float] = []
+        self.turns: list[float] = []
+        self.mib = 0.0
+
+    async def fill(self) -> None:
+        write_files(self.path, self.size)
+        async with self.bench.serving(), self.bench.running():
             pass  # It makes the database.
-        fill_database(home / "data/nouride.db", size)
-        for _ in range(5):
-            async with bench.running() as daemon:
-                replied = await bench.reply_time(MAIN_CHAT, bench.send(MAIN_CHAT))
-                starts.append(replied - daemon.started_at)
-                await asyncio.sleep(2)
-                for _ in range(6):
-                    start = time.monotonic()
-                    turns.append(await bench.reply_time(MAIN_CHAT, bench.send(MAIN_CHAT)) - start)
-                    await asyncio.sleep(0.1)
-                memory = daemon.memory()["rss_mib"]
-    figures = (
-        f"{statistics.median(starts):.2f} | {statistics.median(turns) * 1000:.1f} | {memory:.1f}"
-    )
-    return f"| {' | '.join(f'{count:,}' for count in size)} | {figures} |"
+        fill_database(self.path / "data/nouride.db", self.size)
+
+    async def measure(self) -> None:
+        bench = self.bench
+        async with bench.serving(), bench.running() as daemon:
+            replied = await bench.reply_time(MAIN_CHAT, bench.send(MAIN_CHAT))
+            self.starts.append(replied - daemon.started_at)
+            await asyncio.sleep(2)
+            for _ in range(4):
+                start = time.monotonic()
+                self.turns.append(await bench.reply_time(MAIN_CHAT, bench.send(MAIN_CHAT)) - start)
+                await asyncio.sleep(0.1)
+            self.mib = daemon.memory()["rss_mib"]
+
+    def row(self) -> str:
+        start, turn = statistics.median(self.starts), statistics.median(self.turns) * 1000
+        counts = " | ".join(f"{count:,}" for count in self.size)
+        return f"| {counts} | {start:.2f} | {turn:.1f} | {self.mib:.1f} |"
+
+
+async def compare_sizes(folder: Path) -> None:
+    homes = [FilledHome(folder / str(n), size) for n, size in enumerate(SIZES)]
+    for home in homes:
+        await home.fill()
+    # In rotation, since a shared machine drifts by more than the sizes differ.
+    for home in homes * STARTS:
+        await home.measure()
+    print("\n".join(home.row() for home in homes), flush=True)
 
 
 async def soak(folder: Path, turns: int) -> None:
@@ -154,9 +172,8 @@ def main() -> None:
     turns = parser.parse_args().turns
     require_loopback()
     print("| Chats | Messages | Skills | Agents | Start to first reply, s | A turn, ms | MiB |")
-    for size in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            print(asyncio.run(at_size(Path(folder), size)), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(compare_sizes(Path(folder)))
     print("\n| Turns | MiB | Open files and sockets | Threads | Processes |")
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(soak(Path(folder), turns))
