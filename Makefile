@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install
 MCP_SERVER := tests/mcp_tools/node_modules/@modelcontextprotocol/server-everything
 
 # Only loopback exists in there, so no daemon under test can reach a real service.
@@ -50,7 +51,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e '.[local,mcp,whatsapp,dev]'
+	$(INSTALL) -q -e '.[local,mcp,whatsapp,dev]'
 	@touch $@
 
 $(MCP_SERVER):
