@@ -46,12 +46,13 @@ def sending(nouride, monkeypatch):
     @asynccontextmanager
     async def send(gateway, *items):
         async with open_app(Home(nouride.home), "run", Scope.NONE) as app:
+            await app.supervisor.start({CHAT.connection: gateway})
+            gateway.link = app.links[CHAT.connection]
             async with app.store.transaction() as tx:
                 for item in items:
                     item = Text(item, "reply") if isinstance(item, str) else item
                     await tx.outbox.add(CHAT, CHAT.connection, "ada", item)
-            await app.supervisor.start({CHAT.connection: gateway})
-            yield app.links[CHAT.connection]
+            yield gateway.link
 
     return send
 
@@ -65,7 +66,7 @@ async def test_a_long_outage_loses_nothing(sending, nouride, failures):
     warned = []
 
     def down(_):
-        warned.append(link.warnings.get("sending"))
+        warned.append(gateway.link.warnings.get("sending"))
         return len(gateway.tried) <= failures
 
     gateway = Flaky(down)
