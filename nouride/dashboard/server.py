@@ -82,7 +82,7 @@ async def _answer(
         return await handler(visit)
     except NourideError as error:
         if request.method == "POST":
-            if "X-Refresh" in request.headers:  # Leaving the page would lose what was typed.
+            if visit.by_script:  # Leaving the page would lose what was typed.
                 return web.Response(status=400, text=str(error))
             return visit.done(str(error), ok=False)
         return await visit.page("problem.html", 404, problem=str(error))

@@ -50,6 +50,11 @@ class Visit:
     def read(self) -> Tables:
         return self.services.store.read
 
+    @property
+    def by_script(self) -> bool:
+        """Whether an open page's script asks, rather than a browser going to a page."""
+        return "X-Refresh" in self.request.headers
+
     def part(self, name: str) -> str:
         """A {name} in the route."""
         return self.request.match_info.get(name, "")
@@ -60,13 +65,13 @@ class Visit:
         return int(text) if text.isdecimal() and len(text) < 16 else default
 
     async def page(self, template: str, /, status: int = 200, **values: object) -> web.Response:
-        site, refresh = self.site, "X-Refresh" in self.request.headers
+        site = self.site
         csrf = site.door.csrf(self.request)
         html = site.templates.get_template(template).render(
             values,
             section=self.section,
             navigation=[(item, item.badge and await item.badge(self)) for item in site.sections],
-            flash=None if refresh else site.flashes.pop(csrf, None),
+            flash=None if self.by_script else site.flashes.pop(csrf, None),
             csrf=csrf,
             snapshot=self.snapshot,
             config_problem=self.services.status.reloader.problem,

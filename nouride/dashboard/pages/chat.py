@@ -48,7 +48,7 @@ async def say(visit: Visit) -> web.Response:
         await visit.services.chat.press(agent, key, action)
     elif text or uploads:
         await visit.services.chat.say(agent, key, visit.snapshot.secrets.mask(text), uploads)
-    if "X-Refresh" in visit.request.headers:
+    if visit.by_script:
         return web.Response(status=204)
     raise web.HTTPSeeOther(visit.request.path)
 
