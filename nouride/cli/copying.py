@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from nouride.config.home import real_path
 
@@ -13,8 +14,7 @@ _FILE_BYTES = 50_000_000
 _NOT_COPIED = ("node_modules", "__pycache__")
 
 
-@dataclass
-class FolderContents:
+class FolderContents(Struct):
     """What can be copied from a folder. The names are relative to it."""
 
     folder: Path

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 import socket
-from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from nouride.config.home import Home
 from nouride.control.protocol import LINE_BYTES, Answer, ControlRequest
@@ -20,8 +20,7 @@ class DaemonGone(NourideError):
         super().__init__("The daemon has stopped. What it had accepted is stored.")
 
 
-@dataclass(frozen=True)
-class ControlClient:
+class ControlClient(Struct, frozen=True):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 

@@ -1,7 +1,8 @@
 """Tries a model with the request that begins a real conversation."""
 
 import sys
-from dataclasses import dataclass, replace
+
+from msgspec import Struct, structs
 
 from nouride.agent.system_prompt import describe_prompt, system_prompt
 from nouride.config.presets import ModelSettings
@@ -19,8 +20,7 @@ from nouride.tools.toolbox import built_in_specs
 _MESSAGES = (Prompt("Say OK."),)
 
 
-@dataclass(frozen=True)
-class ProbeResult:
+class ProbeResult(Struct, frozen=True):
     summary: str
     warning: str
 
@@ -65,7 +65,7 @@ async def probe_model(name: str, snapshot: Snapshot, agent: str | None) -> Probe
 
 
 async def _take_turn(model: Model, turn: TurnContext, listener: SilentListener) -> None:
-    turn = replace(turn, window=model.window, talk_only=model.talk_only)
+    turn = structs.replace(turn, window=model.window, talk_only=model.talk_only)
     sampling = turn.snapshot.sampling_of(turn.agent.id)
     request = Request(system_prompt(turn), _MESSAGES, built_in_specs(turn), sampling=sampling)
     try:

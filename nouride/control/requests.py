@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from nouride.commands.table import COMMANDS
 from nouride.config.decode import nearest
@@ -36,8 +37,7 @@ from nouride.runtime.spending.budget import Budget
 from nouride.store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
-class RequestHandler:
+class RequestHandler(Struct, frozen=True, kw_only=True):
     store: Store
     config: LiveConfig
     roster: Roster

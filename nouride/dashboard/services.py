@@ -1,6 +1,6 @@
 """What pages call. The dashboard holds no rules of its own."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from nouride.gateways.dashboard.gateway import DashboardGateway
 from nouride.knowledge.live_config import LiveConfig
@@ -15,8 +15,7 @@ from nouride.runtime.spending.budget import Budget
 from nouride.store.database import Store
 
 
-@dataclass(frozen=True, kw_only=True)
-class DashboardServices:
+class DashboardServices(Struct, frozen=True, kw_only=True):
     store: Store
     config: LiveConfig
     connections: Connections

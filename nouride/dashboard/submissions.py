@@ -3,13 +3,13 @@
 import asyncio
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 _REMEMBERED = 256
 
 
-@dataclass
-class Submission:
+class Submission(Struct):
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # A repeat waits for the first.
     done: tuple[str, str] | None = None  # What it said, and the page that it led to.
 

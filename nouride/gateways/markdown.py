@@ -9,11 +9,11 @@ import re
 import unicodedata
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 import pyromark
+from msgspec import Struct, field
 
 OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH
 _DEEPEST_BLOCK = 16
@@ -50,8 +50,7 @@ class Link(NamedTuple):
     in_table: bool
 
 
-@dataclass
-class Reading:
+class Reading(Struct):
     """Positions in the Markdown."""
 
     literal: set[int] = field(default_factory=set)  # Characters that only look like formatting.

@@ -1,7 +1,8 @@
 """Holds the last good snapshot of the home."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+
+from msgspec import structs
 
 from nouride.config.home import Home
 from nouride.core.secrets import Secrets
@@ -21,7 +22,7 @@ class LiveConfig:
         """For tokens that were renewed just now. The next reload finds them in their file."""
         secrets = Secrets(self.current.secrets.values | values)
         if secrets.values != self.current.secrets.values:
-            self.current = replace(self.current, secrets=secrets)
+            self.current = structs.replace(self.current, secrets=secrets)
 
     def reload(self) -> list[str]:
         """Returns what changed. On `ConfigError` the last snapshot stays."""

@@ -1,9 +1,10 @@
 """Everything that the home's files say, loaded and checked as one value."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from pathlib import Path
+
+from msgspec import Struct
 
 from nouride.config import presets
 from nouride.config.decode import SettingError, decode, nearest
@@ -33,8 +34,7 @@ from nouride.knowledge.skills import Skills
 TOOL_NAMES = (*TOOL_CLASSES, *MAIL_TOOL_NAMES)
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     home: Home
     settings: Settings
     agents: dict[str, Agent]

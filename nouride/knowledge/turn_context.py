@@ -3,9 +3,10 @@
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from nouride.config.home import Home
 from nouride.core.address import Chat, Conversation, Origin, Role
@@ -21,8 +22,7 @@ from nouride.knowledge.personas import Agent
 from nouride.knowledge.snapshot import Snapshot
 
 
-@dataclass(frozen=True)
-class TurnContext:
+class TurnContext(Struct, frozen=True):
     snapshot: Snapshot
     agent: Agent
     chat: Chat

@@ -1,8 +1,9 @@
 """Answers `nouride network`."""
 
 import json
-from dataclasses import dataclass
 from textwrap import indent
+
+from msgspec import Struct
 
 from nouride.control.protocol import ManageNetwork
 from nouride.core.errors import NourideError
@@ -13,8 +14,7 @@ from nouride.mail.owner import Owner
 _SHOWN = "network:requests_shown"  # The versions that `requests` last printed.
 
 
-@dataclass(frozen=True)
-class NetworkCommand:
+class NetworkCommand(Struct, frozen=True):
     owner: Owner
     listener: Listener
 

@@ -1,7 +1,8 @@
 """Groups. The only way in is an invite that its recipient accepts."""
 
 import secrets
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from nouride.core.markdown import one_line
 from nouride.mail.messages.storing import post_direct, post_in_group
@@ -14,8 +15,7 @@ from nouride.policy.mail.restrictions import check_may_read, check_may_send
 _NAME_CHARACTERS = 100
 
 
-@dataclass(frozen=True)
-class Groups:
+class Groups(Struct, frozen=True):
     """What one account does with groups, inside one transaction."""
 
     tx: Transaction

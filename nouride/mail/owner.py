@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -26,8 +25,7 @@ class HeldRequest(Struct, frozen=True):
         return f"{action.title()}ed {self.sender.address} for {self.recipient.address}."
 
 
-@dataclass(frozen=True)
-class Owner:
+class Owner(Struct, frozen=True):
     system: MailSystem
 
     async def add(self, name: str, namespace: str = "") -> tuple[MailAccount, str]:

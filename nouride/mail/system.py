@@ -4,9 +4,10 @@ import hashlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct, field
 
 from nouride.config.settings import NetworkSettings
 from nouride.core.address import Conversation
@@ -24,8 +25,7 @@ class NotifyOwner(Protocol):
     async def __call__(self, tx: Tables, notice: str, /, *, about: str) -> None: ...
 
 
-@dataclass(frozen=True)
-class MailSystem:
+class MailSystem(Struct, frozen=True):
     store: Store
     folder: Path  # It holds the uploaded files.
     limits: Callable[[], NetworkSettings]
@@ -60,8 +60,7 @@ class MailSystem:
         return current
 
 
-@dataclass(frozen=True)
-class Transaction:
+class Transaction(Struct, frozen=True):
     """A database transaction, with the limits and the time that apply throughout it."""
 
     system: MailSystem

@@ -1,15 +1,15 @@
 """One model on one server."""
 
-from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from nouride.config.settings import ProviderSettings
 
 _ANTHROPIC_VERSION = "2023-06-01"
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     name: str  # As "provider/model".
     settings: ProviderSettings
 

@@ -3,9 +3,8 @@
 import hashlib
 import re
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from nouride.core.model import ModelMessage, Request, Sampling, ToolSpec
 from nouride.core.transcript import Reply, ToolResult
@@ -28,8 +27,7 @@ _NO_TOOLS_NOTE = "\n\nYou have no tools here. Say so when a request needs one."
 _REMEMBERED_IMAGES = 1000
 
 
-@dataclass(frozen=True)
-class Quirks:
+class Quirks(Struct, frozen=True):
     model: str  # In lower case, without a vendor's prefix.
     omitted_fields: frozenset[str] = frozenset()  # Of the request's body.
     legacy_cap: bool = True  # Chat Completions has two names for the output cap.
@@ -62,19 +60,19 @@ class Quirks:
 
         def sampling(accepted: Sampling) -> Quirks:
             samplings = {**self.samplings, wanted: accepted}
-            return self if accepted == sent else replace(self, samplings=samplings)
+            return self if accepted == sent else structs.replace(self, samplings=samplings)
 
         def without(name: str) -> Quirks:
-            return replace(self, omitted_fields=self.omitted_fields | {name})
+            return structs.replace(self, omitted_fields=self.omitted_fields | {name})
 
         remedies = {
-            "max_completion_tokens": replace(self, legacy_cap=False),
+            "max_completion_tokens": structs.replace(self, legacy_cap=False),
             "temperature": sampling(Sampling(effort=sent.effort)),
             _ABOUT_EFFORT: sampling(Sampling(temperature=sent.temperature)),
             _ABOUT_INCLUDE: without("include"),
             "stream_options": without("stream_options"),
-            BAD_CALL_ID: replace(self, short_call_ids=True),
-            NO_TOOLS: replace(self, takes_tools=False),
+            BAD_CALL_ID: structs.replace(self, short_call_ids=True),
+            NO_TOOLS: structs.replace(self, takes_tools=False),
         }
         for pattern, quirks in remedies.items():
             if quirks != self and re.search(pattern, error.details, re.I):
@@ -82,10 +80,11 @@ class Quirks:
         return None
 
     def without_images(self, paths: Iterable[str]) -> "Quirks":
-        return replace(self, refused_images=(*self.refused_images[-_REMEMBERED_IMAGES:], *paths))
+        remembered = self.refused_images[-_REMEMBERED_IMAGES:]
+        return structs.replace(self, refused_images=(*remembered, *paths))
 
     def without_tools(self, tools: Iterable[ToolSpec]) -> "Quirks":
-        return replace(self, refused_tools=self.refused_tools | set(map(encode, tools)))
+        return structs.replace(self, refused_tools=self.refused_tools | set(map(encode, tools)))
 
     def _sampling(self, wanted: Sampling) -> Sampling:
         if wanted in self.samplings:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import re
-from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -82,7 +81,7 @@ class RemoteModel:
             return request, quirks.without_images(images)
         if tools := await refused_tools(sent, error, partial(self._accepts, quirks, payer)):
             # An image that was left out on the way here was not the cause after all.
-            quirks = replace(quirks, refused_images=self.quirks.refused_images)
+            quirks = structs.replace(quirks, refused_images=self.quirks.refused_images)
             return request, quirks.without_tools(tools)
         raise error
 

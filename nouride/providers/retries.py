@@ -4,7 +4,8 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from nouride.core.model import (
     ContextOverflow,
@@ -31,8 +32,7 @@ _SHARE_AFTER_OVERFLOW = 0.75
 _SMALLEST_GUESS = 2048
 
 
-@dataclass
-class RetryingModel:
+class RetryingModel(Struct):
     """Made afresh for each turn."""
 
     first: Model

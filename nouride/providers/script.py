@@ -1,11 +1,10 @@
 """A stand-in for a model that answers from a rules file, for testing a set-up end to end."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from msgspec import field
+from msgspec import Struct, field
 
 from nouride.config.decode import decode
 from nouride.config.files import read_toml
@@ -41,8 +40,7 @@ class Script(Section, frozen=True):
     rule: tuple[Rule, ...]
 
 
-@dataclass(frozen=True)
-class ScriptModel:
+class ScriptModel(Struct, frozen=True):
     name: str
     path: Path
     window: int

@@ -1,9 +1,9 @@
 """Speech to text, through an OpenAI-compatible /audio/transcriptions endpoint."""
 
-from dataclasses import dataclass
 from pathlib import PurePath
 
 import msgspec
+from msgspec import Struct
 
 from nouride.core.model import Audio, Listener, ModelError, Request, UsageListener
 from nouride.core.transcript import Reply, Usage
@@ -28,8 +28,7 @@ class _Answer(msgspec.Struct):
     usage: _Counts | None = None
 
 
-@dataclass(frozen=True)
-class Transcription:
+class Transcription(Struct, frozen=True):
     """Acts as a model that replies with the transcript, so that it is retried and metered."""
 
     endpoint: Endpoint

@@ -4,10 +4,9 @@ import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from nouride.core.model import Listener, ModelError, ModelUnavailable, Request
 from nouride.core.transcript import Prompt, Reply, ToolCall, ToolResult, Usage
@@ -22,8 +21,7 @@ _FIRST_HALF = re.compile(rb'(?<!\\)\\u[dD][89abAB][0-9a-fA-F]{2}(?=")')
 _BEFORE_SECOND_HALF = re.compile(rb'"(?=\\u[dD][c-fC-F])')
 
 
-@dataclass(frozen=True)
-class WireRequest:
+class WireRequest(Struct, frozen=True):
     """A request, with all that a format needs to write it."""
 
     endpoint: Endpoint
@@ -116,8 +114,7 @@ class Reader(ABC):
         return Reply(text, calls, name, self.usage_so_far(), cut_off, native)
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(Struct, frozen=True):
     path: str
     body: Callable[[WireRequest], Mapping[str, object]]
     reader: Callable[[Endpoint, Listener], Reader]

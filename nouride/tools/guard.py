@@ -4,10 +4,9 @@ Any `NourideError` or `OSError` that the tool raises becomes its result, and is 
 """
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from nouride.core.errors import NourideError
 from nouride.core.model import ModelUnavailable, ToolSpec
@@ -30,8 +29,7 @@ def refuse_mask(*texts: str) -> None:
         )
 
 
-@dataclass(frozen=True)
-class Guarded:
+class Guarded(Struct, frozen=True):
     tool: Tool
     turn: TurnContext
     agents_files: AgentsFiles | None = None

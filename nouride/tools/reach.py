@@ -1,10 +1,11 @@
 """What an agent may touch on disk. The file tools and the sandbox share these rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Self
+
+from msgspec import Struct
 
 from nouride.config.home import real_path, typed_path
 from nouride.core.tool import ToolError
@@ -22,8 +23,7 @@ class Access(IntEnum):
     WRITE = 2
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(Struct, frozen=True):
     start: Path  # Where relative paths begin.
     zones: dict[Path, Access]  # Folders and files. The deepest one that holds a path decides.
 

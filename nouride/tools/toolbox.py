@@ -1,8 +1,9 @@
 """Chooses the tools for a turn."""
 
-from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, cast
+
+from msgspec import Struct
 
 from nouride.core.model import ToolSpec
 from nouride.core.tool import Tool
@@ -41,8 +42,7 @@ def built_in_specs(turn: TurnContext) -> tuple[ToolSpec, ...]:
     return tuple(ToolSpec(k.name, k.description, schema_of(cast(type, k.arguments))) for k in kinds)
 
 
-@dataclass(frozen=True)
-class AllTools:
+class AllTools(Struct, frozen=True):
     store: Store
     servers: McpServers
     fetcher: Fetcher | None = None

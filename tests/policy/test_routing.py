@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec import structs
 
 from nouride.config.settings import AgentSettings, ConnectionSettings, RoomSettings
 from nouride.core.address import Account, Chat, Role
@@ -46,12 +45,14 @@ def spoke(agent, text="Done.", at=900):
 )
 def test_who_is_woken(said, room, agents, reason):
     message = HumanMessage(**{"sender": "ana", "text": "hello", "at": 1000, **said})
-    assert route_human(message, replace(ROOM, **room), RoomSettings()) == Route(agents, reason)
+    assert route_human(message, structs.replace(ROOM, **room), RoomSettings()) == Route(
+        agents, reason
+    )
 
 
 def test_requiring_a_mention_beats_bindings_but_not_replies():
     strict = RoomSettings(groups_require_mention=True)
-    room = replace(ROOM, chat=Chat("chat", "bound"))
+    room = structs.replace(ROOM, chat=Chat("chat", "bound"))
     assert route_human(HumanMessage("ana", "a bug", 0), room, strict).agents == ()
     assert route_human(HumanMessage("ana", "hi", 0, replies_to="bo"), room, strict).agents == (
         "bo",

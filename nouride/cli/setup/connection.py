@@ -1,6 +1,6 @@
 """Asks for a bot's credentials, tries them, and saves the connection."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from nouride.cli.parser import setup_fields
 from nouride.cli.setup.questions import Questions
@@ -15,8 +15,7 @@ from nouride.gateways.registry import check, sign_in
 from nouride.knowledge.snapshot import Snapshot, edit_config, load_snapshot
 
 
-@dataclass(frozen=True)
-class Bot:
+class Bot(Struct, frozen=True):
     account: Account
     section: tuple[str, str, str]  # Its table in config.toml.
 

@@ -1,7 +1,5 @@
 """Chooses a model, tries it, and saves it."""
 
-from dataclasses import replace
-
 from msgspec import structs
 
 from nouride.cli.setup.questions import Questions
@@ -50,7 +48,7 @@ async def set_up_model(home: Home, questions: Questions) -> None:
     )
     providers = presets.resolve_providers({name: trial}, Variables(home.env).values)
     result = await probe_model(
-        model, replace(snapshot, providers=providers), snapshot.default_agent
+        model, structs.replace(snapshot, providers=providers), snapshot.default_agent
     )
 
     changes: dict[tuple[str, ...], object] = {("llm", "model"): model}

@@ -8,8 +8,9 @@ import re
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from nouride.config.home import Home
 from nouride.config.presets import PRESETS
@@ -30,8 +31,7 @@ _URL_PASSWORD = re.compile(r"(?<=:)[^\s:/]+(?=@)")
 _RETRY_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Service:
+class Service(Struct, frozen=True):
     path: Path
     text: str
     start: list[Command]

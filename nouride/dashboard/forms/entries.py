@@ -1,10 +1,10 @@
 """Adds, edits and removes the named tables of config.toml: connections, providers and webhooks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
 from aiohttp import web
+from msgspec import Struct
 
 from nouride.config.edit import edit_toml
 from nouride.config.env_file import remove_secret
@@ -16,8 +16,7 @@ from nouride.dashboard.forms.settings_form import SettingsForm
 from nouride.dashboard.visit import Visit
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(Struct, frozen=True):
     table: tuple[str, ...]  # The one that holds them.
     fields: Sequence[Field]
     about: str

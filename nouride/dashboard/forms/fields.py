@@ -2,15 +2,15 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 SECRET_HINT = "It goes to .env, and is never shown again."
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     key: str
     label: str
     kind: Literal["text", "paragraph", "number", "switch", "list", "lines", "choice", "secret"] = (

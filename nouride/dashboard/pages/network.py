@@ -1,8 +1,7 @@
 """Network: the mail accounts, what is held for the owner, and the conversations."""
 
-from dataclasses import dataclass
-
 from aiohttp import web
+from msgspec import Struct
 
 from nouride.control.protocol import ManageNetwork
 from nouride.core.errors import NourideError
@@ -17,8 +16,7 @@ _MESSAGES = 200
 _ICON = "M3 6h18v12H3zM3 7l9 6 9-6"
 
 
-@dataclass(frozen=True)
-class NetworkPage:
+class NetworkPage(Struct, frozen=True):
     command: NetworkCommand
 
     def sections(self) -> list[Section]:

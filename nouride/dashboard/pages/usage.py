@@ -3,10 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import timedelta
 
 from aiohttp import web
+from msgspec import Struct
 
 from nouride.dashboard.section import Section
 from nouride.dashboard.visit import Visit
@@ -15,8 +15,7 @@ from nouride.runtime.spending.budget import Spending
 _PERIODS = (7, 30, 90)
 
 
-@dataclass
-class Totals:
+class Totals(Struct):
     calls: int = 0
     tokens: int = 0
     sent: int = 0

@@ -1,8 +1,6 @@
 """What each running turn has shown so far, so that a page opened midway sees all of it."""
 
-from dataclasses import dataclass, field
-
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from nouride.core.address import Chat
 from nouride.core.events import (
@@ -18,8 +16,7 @@ from nouride.core.events import (
 from nouride.store.tables.dashboard_chats import StepLine
 
 
-@dataclass
-class LiveTurn:
+class LiveTurn(Struct):
     agent: str
     source: str = ""
     text: str = ""

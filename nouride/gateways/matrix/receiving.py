@@ -4,10 +4,9 @@ import json
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nouride.core.address import Chat
 from nouride.core.gateway import Host, Refused
@@ -51,8 +50,7 @@ class Position(Struct):
     undecrypted: list[tuple[str, Event]] = []  # Each with its room.
 
 
-@dataclass
-class Receiver:
+class Receiver(Struct):
     host: Host
     client: Client
     encryption: Encryption

@@ -1,9 +1,9 @@
 """Who is in a room, whether it is encrypted, and whether it is a direct chat."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 
 import msgspec
+from msgspec import Struct, structs
 
 from nouride.core.address import Account, Chat
 from nouride.core.gateway import Host
@@ -14,8 +14,7 @@ _GROUP = "group"
 _ROOMS_KEPT = 500
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(Struct, frozen=True):
     chat: Chat
     names: Mapping[str, str]  # Of everyone who has joined or is invited, by id.
     readers: frozenset[str]  # Those who may read what is sent now.
@@ -30,7 +29,9 @@ class Room:
 
     def for_sender(self, user_id: str) -> "Room":
         """A guest may have left again before we read their message. It was not a private one."""
-        return self if user_id in self.names else replace(self, chat=Chat(PLATFORM, self.id))
+        if user_id in self.names:
+            return self
+        return structs.replace(self, chat=Chat(PLATFORM, self.id))
 
 
 class Rooms:

@@ -3,10 +3,10 @@
 import html
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
+from msgspec import Struct, structs
 
 from nouride.core.outbound import Button, Text
 from nouride.gateways.markdown import as_meant
@@ -67,8 +67,7 @@ def _button(button: Button) -> Json:
     return {"type": "button", "text": label, "action_id": button.action, "value": button.action}
 
 
-@dataclass(frozen=True)
-class RichText:
+class RichText(Struct, frozen=True):
     users: Mapping[str, str]  # The user's id for each tag that may become a mention.
     links: bool = True
     styles: tuple[str, ...] = ()
@@ -144,7 +143,7 @@ class RichText:
 
     def _link(self, node: Node, url: str) -> Iterator[Json]:
         if url.startswith(("http://", "https://", "mailto:")):
-            yield from list(replace(self, url=url)._inline(node)) or [self._run(url, url)]
+            yield from list(structs.replace(self, url=url)._inline(node)) or [self._run(url, url)]
         else:  # Slack could not open it, but the reader may want to know where it is.
             yield from (*self._inline(node), self._run(f" ({url})"))
 
@@ -163,7 +162,7 @@ class RichText:
         return run | ({"style": dict.fromkeys(self.styles, True)} if self.styles else {})
 
     def _with(self, style: str) -> "RichText":
-        return replace(self, styles=(*self.styles, style)) if style else self
+        return structs.replace(self, styles=(*self.styles, style)) if style else self
 
 
 def spelled(element: Json) -> str:

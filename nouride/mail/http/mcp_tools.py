@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -31,8 +30,7 @@ class RecallArguments(Struct, forbid_unknown_fields=True):
     thread_id: str = ""
 
 
-@dataclass(frozen=True)
-class McpCall:
+class McpCall(Struct, frozen=True):
     """One tool call from an outside agent."""
 
     caller: Caller
@@ -41,8 +39,7 @@ class McpCall:
     progress: Callable[[float, float], Awaitable[None]]
 
 
-@dataclass(frozen=True)
-class McpTool:
+class McpTool(Struct, frozen=True):
     description: str
     arguments: type[Struct]
     run: Callable[[McpCall, Any], Awaitable[Json]]

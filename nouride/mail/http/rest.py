@@ -1,7 +1,6 @@
 """The REST routes: enough of AgentChat's for its SDK to exchange mail."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
@@ -31,8 +30,7 @@ class Page(Struct):
     after_seq: Seq | None = None
 
 
-@dataclass(frozen=True)
-class Rest:
+class Rest(Struct, frozen=True):
     system: MailSystem
 
     def routes(self) -> list[Route]:

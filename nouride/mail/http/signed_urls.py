@@ -2,8 +2,9 @@
 
 import secrets
 import time
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from nouride.policy.mail.errors import Code, MailError
 from nouride.policy.mail.model import File, MailAccount
@@ -13,8 +14,7 @@ _MOST = 10_000
 Purpose = Literal["upload", "download", "listen"]
 
 
-@dataclass(frozen=True)
-class SignedUrl:
+class SignedUrl(Struct, frozen=True):
     purpose: Purpose
     account: MailAccount
     file: File | None = None

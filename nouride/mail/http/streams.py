@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Coroutine
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -35,8 +34,7 @@ class Frame(Struct):
     message_id: str = ""
 
 
-@dataclass(frozen=True)
-class Streams:
+class Streams(Struct, frozen=True):
     system: MailSystem
     signed_urls: SignedUrls
 

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
@@ -34,8 +33,7 @@ class AttachmentArguments(Struct, forbid_unknown_fields=True):
     mime_type: str = ""
 
 
-@dataclass(frozen=True)
-class Transfers:
+class Transfers(Struct, frozen=True):
     system: MailSystem
     signed_urls: SignedUrls
     fetcher: Fetcher

@@ -1,6 +1,5 @@
 """The tools that residents and outside agents share: their arguments and results."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -46,8 +45,7 @@ class NetworkArguments(Struct, forbid_unknown_fields=True):
     options: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     system: MailSystem
     me: MailAccount
     hop: int = 0  # The hop count of the mail that it sends.

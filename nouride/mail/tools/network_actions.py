@@ -1,9 +1,10 @@
 """The actions of the `network` tool."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
+
+from msgspec import Struct
 
 from nouride.config.decode import nearest
 from nouride.mail import relationships
@@ -27,8 +28,7 @@ Sensitivity = Literal[
 RelationshipChange = Callable[[Transaction, MailAccount, str, str], Awaitable[None]]
 
 
-@dataclass(frozen=True)
-class NetworkAction:
+class NetworkAction(Struct, frozen=True):
     usage: str
     run: Run
     sensitivity: Sensitivity

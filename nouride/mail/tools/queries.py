@@ -1,6 +1,5 @@
 """The `network` tool's actions that look things up or describe the caller."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
@@ -28,8 +27,7 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True):
     members: Annotated[tuple[str, ...], Meta(max_length=256)] = ()
 
 
-@dataclass(frozen=True)
-class ActionCall:
+class ActionCall(Struct, frozen=True):
     system: MailSystem
     me: MailAccount
     target: str

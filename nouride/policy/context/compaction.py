@@ -1,7 +1,8 @@
 """Chooses what a summary replaces, and lays that part out for the summariser."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from nouride.core.model import ModelMessage
 from nouride.core.transcript import Prompt, Reply
@@ -9,8 +10,7 @@ from nouride.policy.context.history import Exchange, History, Turn
 from nouride.policy.context.tokens import message_tokens
 
 
-@dataclass(frozen=True)
-class CompactionPlan:
+class CompactionPlan(Struct, frozen=True):
     older: list[ModelMessage]  # What the summary replaces.
     keep_from: int  # The number of the first entry that stays.
     pinned: int = 0  # The number of an earlier prompt that stays too, if any.

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 
 from nouride.core.model import ModelMessage, Request, ToolSpec
 from nouride.core.transcript import (
@@ -30,8 +30,7 @@ _KEPT_RESULTS_WITH_IMAGES = 8
 _IMAGE_DROPPED = "\n[Its images are no longer shown.]"
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     """A reply, with what became of its calls. Nothing may come between those."""
 
     number: int
@@ -58,8 +57,7 @@ class Exchange:
             yield self.steering
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     number: int
     prompt: Prompt
     exchanges: list[Exchange] = field(default_factory=list)
@@ -99,8 +97,7 @@ class Turn:
             yield from exchange.messages()
 
 
-@dataclass
-class History:
+class History(Struct):
     summary: str
     turns: list[Turn]
     just_compacted: bool = False

@@ -1,13 +1,12 @@
 """The hop limit, which ends every chain of agents, through tags and `ask_agent` alike."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from nouride.config.settings import RoomSettings
 from nouride.core.room import Reason, Route
 
 
-@dataclass(frozen=True)
-class Handover:
+class Handover(Struct, frozen=True):
     route: Route
     hops: int  # The count afterwards. One past the limit means that the room has been told.
     announce_limit: bool = False

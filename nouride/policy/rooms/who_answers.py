@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from nouride.config.settings import AgentSettings, RoomSettings
 from nouride.core.address import Chat
@@ -19,8 +20,7 @@ _ACKNOWLEDGEMENT = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(Struct, frozen=True):
     chat: Chat
     agents: Mapping[str, AgentSettings]
     present: Sequence[str]  # The agent of each of our connections that is there.
@@ -31,8 +31,7 @@ class Room:
     requires_mention: bool | None = None  # Its own rule, which overrides the setting.
 
 
-@dataclass(frozen=True)
-class HumanMessage:
+class HumanMessage(Struct, frozen=True):
     """A message from an owner or a member."""
 
     sender: str

@@ -1,10 +1,9 @@
 """Reads a Chat Completions stream, in the dialects of the servers that imitate it."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from nouride.core.model import Listener
 from nouride.core.transcript import Reply, ToolCall, Usage
@@ -77,8 +76,7 @@ class _Chunk(Struct):
 _CHUNK = msgspec.json.Decoder(_Chunk)
 
 
-@dataclass
-class _Call:
+class _Call(Struct):
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)

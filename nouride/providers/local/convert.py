@@ -4,12 +4,12 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from nouride.core.model import ModelError
@@ -22,8 +22,7 @@ _BLOCK = 32  # Weights that share a scale.
 _ROWS_AT_ONCE = 1024
 
 
-@dataclass(frozen=True)
-class _Tensor:
+class _Tensor(Struct, frozen=True):
     name: str
     shape: tuple[int, ...]
     dtype: str

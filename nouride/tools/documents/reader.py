@@ -2,9 +2,10 @@
 
 import asyncio
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from nouride.core.errors import NourideError
 from nouride.core.model import Audio
@@ -21,8 +22,7 @@ _CONVERT_SECONDS = 60
 _DRAW_SECONDS = 20
 
 
-@dataclass(frozen=True)
-class DocumentReader:
+class DocumentReader(Struct, frozen=True):
     turn: TurnContext
     services: TurnServices
 

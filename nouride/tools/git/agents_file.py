@@ -3,8 +3,9 @@
 import asyncio
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from nouride.config.home import real_path
 from nouride.core import limits
@@ -16,8 +17,7 @@ from nouride.tools.reach import Reach
 _NAME = "AGENTS.md"
 
 
-@dataclass(frozen=True)
-class AgentsFiles:
+class AgentsFiles(Struct, frozen=True):
     turn: TurnContext
     services: TurnServices
     _given: set[Path] = field(default_factory=set)  # Calls that run side by side see no results.

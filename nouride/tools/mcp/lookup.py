@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nouride.config.decode import nearest
 from nouride.core.markdown import one_line
@@ -25,8 +25,7 @@ class _Search(msgspec.Struct):
     query: str = ""
 
 
-@dataclass(frozen=True)
-class FindTools:
+class FindTools(Struct, frozen=True):
     tools: Sequence[McpTool]
 
     @property
@@ -55,8 +54,7 @@ class FindTools:
         return "\n\n".join([*whole, f"Also: {others}"] if others else whole)
 
 
-@dataclass(frozen=True)
-class CallTool:
+class CallTool(Struct, frozen=True):
     tools: Sequence[McpTool]
 
     @property

@@ -6,11 +6,11 @@ import fcntl
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from mcp.client.oauth import OAuthApp, StoreKey, UserAuth
+from msgspec import Struct
 
 from nouride.knowledge.files.without_links import replace_file
 from nouride.knowledge.mcp_logins import secrets_in
@@ -18,8 +18,7 @@ from nouride.knowledge.mcp_logins import secrets_in
 _Records = dict[str, tuple[str, float | None]]  # Each value, and when it expires.
 
 
-@dataclass(frozen=True)
-class LoginStore:
+class LoginStore(Struct, frozen=True):
     """The SDK's `OAuthStore` as one JSON file, whose secrets can be found without the SDK.
 
     The daemon and the command line share it.

@@ -3,8 +3,9 @@
 import asyncio
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Self
+
+from msgspec import Struct
 
 from nouride.core.address import Chat
 from nouride.core.transcript import Prompt
@@ -32,8 +33,7 @@ class Period(NamedTuple):
     before: float = 2.0**40
 
 
-@dataclass(frozen=True)
-class Corpus:
+class Corpus(Struct, frozen=True):
     read: Tables
     turn: TurnContext
     period: Period

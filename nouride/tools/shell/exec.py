@@ -1,10 +1,9 @@
 """`exec`: run a shell line."""
 
 import asyncio
-from dataclasses import dataclass, field
 from functools import partial
 
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, Struct, UnsetType, field, structs
 
 from nouride.core.markdown import one_line
 from nouride.core.model import ToolSpec
@@ -45,8 +44,7 @@ class ExecArguments(Struct):
         return self.timeout_seconds
 
 
-@dataclass(frozen=True)
-class _BackgroundCommand:
+class _BackgroundCommand(Struct, frozen=True):
     shell: Shell
     arguments: ExecArguments
     output: CommandOutput = field(

@@ -4,9 +4,10 @@ import hashlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from msgspec import Struct
 
 from nouride.core.markdown import one_line
 from nouride.core.tool import Permit, ToolError
@@ -24,8 +25,7 @@ _LABEL_WIDTH = 200
 _MAX_PATHS = 1000  # A command with more asks, because checking them all would take too long.
 
 
-@dataclass(frozen=True)
-class ShellPermits:
+class ShellPermits(Struct, frozen=True):
     reach: Reach
     environment: Mapping[str, str]
     sandboxed: bool

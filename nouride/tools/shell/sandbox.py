@@ -5,8 +5,9 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from nouride.core.tool import ToolError
 from nouride.knowledge.containment import isolation_options
@@ -24,8 +25,7 @@ _KERNEL_MOUNTS = {Path("/proc"): "--proc", Path("/dev"): "--dev"}
 _MAX_MOUNTS = 700  # Each takes a descriptor, and a process usually has 1,024.
 
 
-@dataclass
-class Sandbox:
+class Sandbox(Struct):
     """Folders are passed as open descriptors, so that no link can replace one after its check.
 
     Call `command_line`, start the command, call `close_descriptors`, and `close` once it has ended.

@@ -1,9 +1,10 @@
 """The HOME of the sandbox, where caches and installed tools stay between commands."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from msgspec import Struct
 
 from nouride.config.home import real_path
 from nouride.knowledge.files.without_links import make_folder
@@ -11,8 +12,7 @@ from nouride.knowledge.turn_context import TurnContext
 from nouride.tools.reach import Reach
 
 
-@dataclass(frozen=True)
-class SandboxHome:
+class SandboxHome(Struct, frozen=True):
     path: Path  # Where a command sees it.
     storage: Path
 

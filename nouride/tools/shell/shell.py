@@ -1,9 +1,10 @@
 """Where a turn's command runs: its environment and its sandbox."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from msgspec import Struct
 
 from nouride.core.tool import ToolError
 from nouride.knowledge.containment import sandbox_program
@@ -17,8 +18,7 @@ from nouride.tools.shell.sandbox import GIT_CONFIG, Sandbox
 from nouride.tools.shell.sandbox_home import SandboxHome
 
 
-@dataclass(frozen=True)
-class Shell:
+class Shell(Struct, frozen=True):
     turn: TurnContext
     reach: Reach
     environment: dict[str, str]

@@ -6,8 +6,9 @@ import asyncio
 import io
 import socket
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, BinaryIO
+
+from msgspec import Struct, structs
 
 from nouride.core.errors import NourideError
 from nouride.core.markdown import one_line
@@ -31,16 +32,14 @@ class NotPublic(FetchError):
     pass
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(Struct, frozen=True):
     url: str  # After redirects.
     media_type: str
     charset: str | None
     content: bytes = b""  # Empty if it was saved to a file.
 
 
-@dataclass(frozen=True)
-class Fetcher:
+class Fetcher(Struct, frozen=True):
     allowed: Callable[[str], bool] = is_public
     resolver: AbstractResolver | None = None  # None is the system's.
     seconds: float = 30
@@ -71,7 +70,7 @@ class Fetcher:
         """`limit` is in bytes, once decompressed. Raises `FetchError`."""
         content = io.BytesIO()
         download = await self.save(url, content, lambda media_type: limit, follow)
-        return replace(download, content=content.getvalue())
+        return structs.replace(download, content=content.getvalue())
 
     async def save(
         self,
@@ -133,8 +132,7 @@ class Fetcher:
         )
 
 
-@dataclass
-class _Sockets:
+class _Sockets(Struct):
     """Checks the address that a socket is made for, so no second lookup can change it."""
 
     allowed: Callable[[str], bool]

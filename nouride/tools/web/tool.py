@@ -7,13 +7,12 @@ import contextlib
 import re
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 from urllib.parse import unquote, urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from nouride.core import limits
 from nouride.core.markdown import one_line
@@ -65,7 +64,7 @@ class WebFetch(TypedTool[FetchArguments]):
     @property
     def _fetcher(self) -> Fetcher:
         hosts = self.turn.snapshot.settings.web.private_hosts if self.turn.for_owner else ()
-        return replace(self.context.fetcher, private_hosts=hosts)
+        return structs.replace(self.context.fetcher, private_hosts=hosts)
 
     @property
     def _reader(self) -> DocumentReader:

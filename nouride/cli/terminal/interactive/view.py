@@ -1,7 +1,8 @@
 """What an interactive chat shows: entries that are final, and the work that is still going on."""
 
 import time
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from nouride.cli.terminal.events import Progress, parse_progress
 from nouride.control.protocol import Welcome
@@ -18,18 +19,15 @@ from nouride.core.outbound import Outbound, Settled, Text
 from nouride.gateways.terminal.wire import Idle, Posted, ToClient
 
 
-@dataclass(frozen=True)
-class Typed:
+class Typed(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class Logged:
+class Logged(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class PastStep:
+class PastStep(Struct, frozen=True):
     step: Step
     outcome: StepDone | None = None
 
@@ -37,8 +35,7 @@ class PastStep:
 Entry = Welcome | Typed | Logged | Posted | PastStep
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     text: str = ""  # Streamed, and not yet posted.
     started: float = field(default_factory=time.monotonic)
     source: str = ""
