@@ -48,7 +48,7 @@ def main() -> None:
     here = ["--env", f"PYTHONPATH={HERE.parent}"]
     floor = [sys.executable, "-P", str(HERE / "floor.py")]
     columns = {
-        "Floor": measure("floor", "nouride", floor, out, extra),
+        "Floor": measure("floor", "nouride", floor, out, [*extra, *here]),
         "Nouride": measure("nouride", "nouride", start, out, [*extra, *here]),
     }
     if args.nanobot:

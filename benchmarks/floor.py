@@ -5,17 +5,18 @@ It has no features. It is a lower bound for the benchmark, not a product.
 
 import asyncio
 import json
-import sys
 from pathlib import Path
 
 import aiohttp
 import aiosqlite
 from aiohttp import web  # noqa: F401 - A daemon also serves pages, so the floor pays for this too.
 
-# A plain install has neither. Loading them would make the floor look slower and larger than it is.
-sys.modules.update(dict.fromkeys(["httpx._main", "cryptography"]))
-from telegram import Bot  # noqa: E402
-from telegram.request import BaseRequest  # noqa: E402
+# Nouride leaves out the library's unused parts. With them, the floor would look worse than it is.
+import nouride.gateways.telegram.library  # noqa: F401
+
+# isort: split
+from telegram import Bot
+from telegram.request import BaseRequest
 
 MODEL = "http://127.0.0.1:18001/v1/chat/completions"
 TELEGRAM = "http://127.0.0.1:18002/bot"

@@ -11,7 +11,7 @@ import pytest
 from nouride.core.address import Chat
 from nouride.core.gateway import GatewayError, RateLimited, Refused
 from nouride.core.inbound import Edit, Membership
-from nouride.core.outbound import File, Reaction, Retraction, Text
+from nouride.core.outbound import Button, File, Reaction, Retraction, Settled, Text
 from nouride.gateways import registry
 from nouride.gateways.telegram.gateway import TelegramGateway
 from nouride.gateways.telegram.settings import TelegramSettings
@@ -19,7 +19,7 @@ from tests.support.program import CHECKOUT, until
 from tests.support.proxy import Proxy
 from tests.support.telegram.methods import ApiError
 from tests.support.telegram.server import flood
-from tests.support.telegram.world import ANONYMOUS_ADMIN, user
+from tests.support.telegram.world import ANONYMOUS_ADMIN, Message, user
 
 DIRECT = Chat("telegram", "11", connection="telegram.ada")
 
@@ -195,6 +195,18 @@ async def test_refused_formatting_is_resent_once_as_plain_text(gateway, telegram
     assert len(telegram.called("sendMessage")) == 4
 
 
+async def test_an_odd_field_in_an_answer_fails_no_send(gateway, telegram, tmp_path, monkeypatch):
+    chat, as_json, path = telegram.private(11, "ada"), Message.json, tmp_path / "file"
+    path.write_text("words")
+    monkeypatch.setattr(Message, "json", lambda *values: as_json(*values) | {"from": {"id": 1}})
+    message_id = await gateway.send(DIRECT, "ada", Text("hello"), "1")
+    await gateway.edit(DIRECT, message_id, Text("hello again", buttons=(Button("Yes", "yes"),)))
+    await gateway.send(DIRECT, "ada", Settled("ask", message_id, "Done"), "2")
+    await gateway.send(DIRECT, "ada", File(str(path), "notes.txt", str(path)), "3")
+    assert chat.messages[0].fields == {"text": "hello again"}
+    assert chat.messages[1].file == ("notes.txt", b"words")
+
+
 async def test_typing_and_progress_give_way_to_replies(gateway, telegram):
     chat, other = telegram.private(11, "ada"), Chat("telegram", str(telegram.group("ada").id))
     progress = [gateway.send(DIRECT, "ada", Text("wait", "progress"), "p") for _ in range(50)]
@@ -243,4 +255,4 @@ def test_the_unused_parts_of_the_library_are_not_loaded():
         [sys.executable, "-c", script], cwd=CHECKOUT, text=True
     ).split()
     assert "telegram" in loaded
-    assert not {"click", "rich", "cryptography", "PIL"} & set(loaded)
+    assert not {"httpx", "click", "rich", "cryptography", "PIL"} & set(loaded)

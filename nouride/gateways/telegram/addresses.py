@@ -35,8 +35,12 @@ def account_of(user: telegram.User) -> Account:
 
 
 def id_of(message: telegram.Message) -> str:
+    return message_id_of(message.chat_id, message.id)
+
+
+def message_id_of(chat_id: int, number: int) -> str:
     """It includes the chat, since numbers start again when a group becomes a supergroup."""
-    return f"{message.chat_id}:{message.id}"
+    return f"{chat_id}:{number}"
 
 
 def locate(message_id: str) -> tuple[int, int]:

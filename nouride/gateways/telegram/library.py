@@ -1,20 +1,25 @@
-"""Imports python-telegram-bot without the optional parts that we never use."""
+"""Imports python-telegram-bot without the parts that we never use."""
 
 import importlib
 import sys
+from types import SimpleNamespace
+from typing import Any
 
-# If they happen to be installed, the library's imports bring in httpx's command line and the
-# cryptography for Telegram Passport: up to 13 MB that we never use. Both are optional to it.
-_UNUSED = ("httpx._main", "cryptography")
+_STAND_INS: dict[str, Any] = {
+    # For Telegram Passport, and optional to the library. None means "not installed".
+    "cryptography": None,
+    # Its own transport, which loads all of httpx. Each of our bots is given `Transport` instead.
+    "telegram.request._httpxrequest": SimpleNamespace(HTTPXRequest=type("Unused", (), {})),
+}
 
 
 def _import_library() -> None:
-    hidden = [name for name in _UNUSED if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None: "not installed".
+    stand_ins = {name: module for name, module in _STAND_INS.items() if name not in sys.modules}
+    sys.modules.update(stand_ins)
     try:
         importlib.import_module("telegram")
     finally:
-        for name in hidden:
+        for name in stand_ins:
             del sys.modules[name]
 
 

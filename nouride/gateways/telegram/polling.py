@@ -73,9 +73,7 @@ class Poller:
     def _update(self, raw: dict[str, Any]) -> Update:
         try:
             update = Update.de_json(raw, self._client.bot)
-            event_of(
-                [update], self._connection, self._client.id
-            )  # It can fail on an odd field too.
+            event_of([update], self._connection, self._client.id)  # This can fail too.
             return update
         except UNREADABLE:  # One odd field must not cost the message.
             message = {key: raw["message"][key] for key in _ESSENTIALS if key in raw["message"]}

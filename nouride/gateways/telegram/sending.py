@@ -1,11 +1,15 @@
-"""The Bot API call for each kind of outbound item, and which calls give way under load."""
+"""The Bot API call for each kind of outbound item, and which calls give way under load.
+
+Calls that answer with a message use `do_api_request`. The library's own methods would read that
+whole message, which is slow, and one odd field in it would fail a send that has succeeded.
+"""
 
 import time
+import warnings
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import TypeVar
+from typing import Any
 
 from telegram import Bot, BotCommand, InputFile, LinkPreviewOptions
 from telegram.error import BadRequest
@@ -15,12 +19,13 @@ from nouride.core.gateway import GatewayError, RateLimited, Refused
 from nouride.core.markdown import one_line
 from nouride.core.outbound import File, Menu, Outbound, Reaction, Retraction, Settled, Text
 from nouride.gateways.files import TRANSFER_SECONDS, open_upload
-from nouride.gateways.telegram.addresses import id_of, locate, shares_ids, topic_of
+from nouride.gateways.telegram.addresses import locate, message_id_of, shares_ids, topic_of
 from nouride.gateways.telegram.rendering import keyboard, plain, reaction, render
+
+warnings.filterwarnings("ignore", "Please use 'Bot.* instead of 'Bot.do_api_request")
 
 # For a preview Telegram fetches the address, which would let a model's link carry data out.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
-Result = TypeVar("Result")
 _BUSY_CALLS_PER_SECOND = 10
 
 
@@ -32,20 +37,16 @@ class Sender:
     async def send(self, chat: Chat, item: Outbound) -> str:
         match item:
             case Text():
-                send = partial(
-                    self._bot.send_message,
-                    chat.id,
-                    message_thread_id=topic_of(chat),
-                    disable_notification=item.kind == "progress",
-                )
-                return id_of(await _formatted(send, item))
+                fields = _chat_fields(chat) | {"disable_notification": item.kind == "progress"}
+                return _id_in(await self._formatted("sendMessage", fields, item))
             case File():
                 return await self._upload(chat, item)
             case Reaction():
                 await self._react(item)
             case Settled(message_id=message_id):
+                fields = _message_fields(message_id)
                 with _done_if("not modified"):
-                    await self._bot.edit_message_reply_markup(*locate(message_id))
+                    await self._bot.do_api_request("editMessageReplyMarkup", fields)
             case Retraction(message_id):
                 await self._retract(message_id)
             case Menu(entries):
@@ -55,19 +56,27 @@ class Sender:
         return ""
 
     async def edit(self, message_id: str, text: Text) -> None:
-        chat_id, number = locate(message_id)
-        edit = partial(self._bot.edit_message_text, chat_id=chat_id, message_id=number)
         with _done_if("not modified"):
-            await _formatted(edit, text)
+            await self._formatted("editMessageText", _message_fields(message_id), text)
+
+    async def _formatted(self, method: str, fields: dict[str, Any], item: Text) -> Any:
+        call = self._bot.do_api_request
+        fields = fields | {"reply_markup": keyboard(item), "link_preview_options": _NO_PREVIEW}
+        text, entities = render(item)
+        try:
+            return await call(method, fields | {"text": text, "entities": entities or None})
+        except BadRequest as error:
+            if not any(word in error.message.lower() for word in ("entit", "parse", "url", "user")):
+                raise
+        return await call(method, fields | {"text": plain(item).text})
 
     async def _upload(self, chat: Chat, file: File) -> str:
         """Always as a document: Telegram would shrink a photo and drop its name."""
         with open_upload(file) as content:
             document = InputFile(content, one_line(file.name, 255), read_file_handle=False)
-            sent = await self._bot.send_document(
-                chat.id, document, message_thread_id=topic_of(chat), read_timeout=TRANSFER_SECONDS
-            )
-        return id_of(sent)
+            fields = _chat_fields(chat) | {"document": document}
+            sent = self._bot.do_api_request("sendDocument", fields, read_timeout=TRANSFER_SECONDS)
+            return _id_in(await sent)
 
     async def _react(self, item: Reaction) -> None:
         chat_id, number = locate(item.message_id)
@@ -83,15 +92,17 @@ class Sender:
             await self.edit(message_id, Text("…"))
 
 
-async def _formatted(call: Callable[..., Awaitable[Result]], item: Text) -> Result:
-    call = partial(call, reply_markup=keyboard(item), link_preview_options=_NO_PREVIEW)
-    text, entities = render(item)
-    try:
-        return await call(text=text, entities=entities or None)
-    except BadRequest as error:
-        if not any(word in error.message.lower() for word in ("entit", "parse", "url", "user")):
-            raise
-    return await call(text=plain(item).text)
+def _chat_fields(chat: Chat) -> dict[str, Any]:
+    return {"chat_id": chat.id, "message_thread_id": topic_of(chat)}
+
+
+def _message_fields(message_id: str) -> dict[str, Any]:
+    chat_id, number = locate(message_id)
+    return {"chat_id": chat_id, "message_id": number}
+
+
+def _id_in(sent: dict[str, Any]) -> str:
+    return message_id_of(sent["chat"]["id"], sent["message_id"])
 
 
 @contextmanager
