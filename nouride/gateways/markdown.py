@@ -32,7 +32,7 @@ _TOKEN = re.compile(
 # Next to these, a mark is part of a path or a formula.
 _JOINED_BEFORE = re.compile(r"[/\\.=^%]")
 _JOINED_AFTER = re.compile(r"[(\[\\=^]|[./]\w", re.ASCII)
-_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_UNSPACED = r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"  # Slow to compile.
 _DUNDER = re.compile(r"__[a-z][a-z0-9_]{0,40}__")
 _ITEM_NUMBER = re.compile(r"\s*(\d+)[.)]")
 _BLOCK_MARK = re.compile(r"[-*+>.)]")
@@ -134,7 +134,9 @@ def _in_word(before: str, after: str) -> bool:
 
 def _is_letter(char: str) -> bool:
     """A letter or digit of a script that puts spaces around its emphasis."""
-    return unicodedata.category(char)[0] in "LNM" and not _UNSPACED.match(char)
+    if char.isascii():
+        return char.isalnum()
+    return unicodedata.category(char)[0] in "LNM" and not re.match(_UNSPACED, char)
 
 
 def _read_structure(markdown: str, reading: Reading) -> str:

@@ -56,11 +56,11 @@ def _is_meant_as(name: str, stem: str) -> bool:
 def _misnamed_in(folder: Path, expected: dict[str, str]) -> Iterator[str]:
     """`expected` maps each right name to a pattern for its stem."""
     for path in sorted(folder.glob("*")):
+        if path.name in expected or not path.is_file():
+            continue
         for name, stem in expected.items():
-            if not _is_meant_as(path.name, stem):
-                continue
             right = folder / name
             # Where the file system ignores letter case, "soul.md" is read as SOUL.md.
-            if path.is_file() and not (right.exists() and right.samefile(path)):
+            if _is_meant_as(path.name, stem) and not (right.exists() and right.samefile(path)):
                 fix = f"Move its text into {name}" if right.exists() else f"Rename it to {name}"
                 yield f"{path} is ignored because of its name. {fix}."

@@ -14,14 +14,16 @@ from nouride.store.english import COMMON_WORDS, WORD_FORMS
 from nouride.store.table import to_json
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # A change needs the indexes rebuilt.
-_UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
-_WORD = re.compile(rf"(?P<run>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+")
+# Such long ranges are slow to compile, so these patterns are compiled at their first use.
+_UNSPACED_LETTER = f"[{_UNSPACED}]"
+_WORD = rf"(?P<run>[{_UNSPACED}]+)|[^\W{_UNSPACED}]+"
 _MAX_WORDS = 20
 _MAX_MATCHES = 50
 
 
 def spaced(text: str | None) -> str:
-    return _UNSPACED_LETTER.sub(r" \g<0> ", text or "")
+    text = text or ""
+    return text if text.isascii() else re.sub(_UNSPACED_LETTER, r" \g<0> ", text)
 
 
 def search_terms(query: str) -> list[str]:
@@ -81,7 +83,7 @@ def _significant_words(query: str) -> list[str]:
 
 
 def _words(query: str) -> Iterator[str]:
-    for word in _WORD.finditer(query):
+    for word in re.finditer(_WORD, query):
         if word["run"]:
             letters = re.findall(r"\w", word["run"])  # The index leaves out Thai's marks too.
             yield from letters if len(letters) == 1 else map("".join, pairwise(letters))

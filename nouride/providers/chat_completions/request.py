@@ -97,6 +97,11 @@ def _user(prompt: Prompt) -> chat.ChatCompletionUserMessageParam:
 
 
 def _assistant(outgoing: WireRequest, reply: Reply) -> chat.ChatCompletionAssistantMessageParam:
+    message: chat.ChatCompletionAssistantMessageParam = {"role": "assistant", "content": reply.text}
+    if outgoing.endpoint.is_vendor("deepseek"):  # It wants the field in every reply, even if empty.
+        _extend(message, reasoning_content="")
+    if not (reply.calls or reply.native):
+        return message
     own = msgspec.json.decode(reply.native, type=Native) if outgoing.native(reply) else Native()
     signed = own if outgoing.signed(reply) else Native()
     calls: list[chat.ChatCompletionMessageFunctionToolCallParam] = [
@@ -107,7 +112,6 @@ def _assistant(outgoing: WireRequest, reply: Reply) -> chat.ChatCompletionAssist
         }
         for call in reply.calls
     ]
-    message: chat.ChatCompletionAssistantMessageParam = {"role": "assistant", "content": reply.text}
     if calls:
         message["tool_calls"] = calls
         extras = signed.call_extras or (
@@ -115,10 +119,8 @@ def _assistant(outgoing: WireRequest, reply: Reply) -> chat.ChatCompletionAssist
         )
         for call, extra in zip(calls, extras, strict=False):
             _extend(call, extra_content=extra)
-    # DeepSeek wants the field in every reply, even an empty one.
-    reasoning = own.reasoning or ("" if outgoing.endpoint.is_vendor("deepseek") else None)
-    _extend(message, reasoning_content=reasoning, reasoning_details=signed.details or None)
-    _extend(message, reasoning=own.thinking or None)
+    _extend(message, reasoning_content=own.reasoning or None, reasoning=own.thinking or None)
+    _extend(message, reasoning_details=signed.details or None)
     return message
 
 
