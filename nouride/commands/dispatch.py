@@ -2,6 +2,7 @@
 
 from nouride.commands.call import Call, Command, CommandServices, Misuse
 from nouride.commands.table import COMMANDS
+from nouride.config.decode import close_match
 from nouride.core.errors import NourideError
 from nouride.core.markdown import code, escape
 from nouride.core.outbound import Text
@@ -41,9 +42,7 @@ async def _answer(command: Command, call: Call) -> str:
 
 
 def _hint(name: str) -> str:
-    import difflib
-
     # /reset throws work away, so nobody is led to it by a slip of the finger.
-    close = difflib.get_close_matches(name, _BY_NAME.keys() - {"reset"}, n=1)
-    guess = f" Did you mean /{close[0]}?" if close else ""
+    close = close_match(name, _BY_NAME.keys() - {"reset"})
+    guess = f" Did you mean /{close}?" if close else ""
     return f"There is no command {code('/' + name)}.{guess} /help lists them."

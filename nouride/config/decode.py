@@ -43,13 +43,18 @@ def decode(table: dict[str, Any], kind: type[T], path: Path, variables: Variable
     return decoded
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """A hint for a name that is not among the choices."""
+def close_match(word: str, choices: Iterable[str]) -> str:
+    """The choice that a mistyped word most resembles. Empty if none is close."""
     import difflib
 
+    return next(iter(difflib.get_close_matches(word, choices, n=1)), "")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A hint for a name that is not among the choices."""
     names = sorted(choices)
-    close = difflib.get_close_matches(word.lower(), names, n=1)
-    return f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(names)}"
+    close = close_match(word.lower(), names)
+    return f'Did you mean "{close}"?' if close else f"Use one of: {', '.join(names)}"
 
 
 class _Decoder:

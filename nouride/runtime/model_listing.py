@@ -5,13 +5,13 @@ advice, so it is not stored, and a crash may lose it.
 """
 
 import asyncio
-import difflib
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct, field
 
+from nouride.config.decode import close_match
 from nouride.core.address import Chat, Conversation
 from nouride.core.markdown import code
 from nouride.core.model import ModelError, Models
@@ -65,6 +65,6 @@ def unlisted_warning(name: str, listed: Sequence[str]) -> str:
     accepted = {*listed, *(re.sub(r":latest$|-20\d{6}$", "", each) for each in listed)}
     if name in accepted or name.rpartition(":")[0] in listed:
         return ""
-    close = difflib.get_close_matches(name, listed, n=1)
-    hint = f"Did you mean {code(close[0])}?" if close else "`/model` lists the choices."
+    close = close_match(name, listed)
+    hint = f"Did you mean {code(close)}?" if close else "`/model` lists the choices."
     return f"Warning: its server does not list {code(name)}. {hint}"
