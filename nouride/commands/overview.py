@@ -8,7 +8,6 @@ from nouride.core.outbound import Menu
 from nouride.knowledge.turn_context import TurnContext
 from nouride.policy.context.history import read_history
 from nouride.policy.context.tokens import latest_context
-from nouride.policy.tool_calls.approvals import level_for
 from nouride.runtime.approvals.gate import level_in_effect
 from nouride.runtime.owner.status import state_of
 
@@ -33,7 +32,7 @@ async def status(call: Call) -> str:
     pending = [
         item.id for item in await tx.approvals.pending() if item.conversation == conversation
     ]
-    level = level_for(call.snapshot.approvals_of(agent.id), state.approvals, nested=False)
+    level = call.snapshot.approvals_of(agent.id, state.approvals)
     doing = agent.state if agent.state in ("paused", "at its daily cap") else state_of([load])
     lines = [
         f"Agent: {escape(agent.id)}, {doing}",

@@ -8,7 +8,7 @@ from nouride.core.approval import ApprovalChoice
 from nouride.core.errors import NourideError
 from nouride.core.markdown import code, escape, reveal
 from nouride.knowledge.containment import why_not_contained
-from nouride.policy.tool_calls.approvals import level_for
+from nouride.policy.access import may_change
 
 _SCOPES: tuple[ApprovalChoice, ...] = ("turn", "always")
 _ASKS = {
@@ -37,7 +37,7 @@ async def level(call: Call) -> str:
         case _:
             raise Misuse
     chosen = (await conversations.get(conversation)).approvals
-    current = level_for(call.snapshot.approvals_of(conversation.agent), chosen, nested=False)
+    current = call.snapshot.approvals_of(conversation.agent, chosen)
     effect = _ASKS[current]
     if current == "contained" and (reason := why_not_contained(call.snapshot, conversation.agent)):
         effect = f"It acts as `balanced`, because {reason}."
@@ -57,8 +57,7 @@ async def deny(call: Call) -> str:
     reason = call.snapshot.secrets.mask(" ".join(call.arguments[len(ids) :]))
     approval_id = await _chosen_id(call, ids)
     approval = await call.tx.approvals.get(approval_id)
-    others = approval and approval.question.origin.account.key != call.origin.account.key
-    if others and not call.by_owner:
+    if approval and not may_change(call.origin, approval.question.origin):
         return "You can deny only what your own message caused."
     return await _decide(call, approval_id, "deny", reason)
 

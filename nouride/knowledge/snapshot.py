@@ -29,6 +29,7 @@ from nouride.knowledge.misnamed_files import misnamed_files
 from nouride.knowledge.people import People
 from nouride.knowledge.personas import Agent, load_agents
 from nouride.knowledge.skills import Skills
+from nouride.policy.tool_calls.approvals import level_for
 
 # What `tools` in agent.toml may name, besides a server's "NAME__tool".
 TOOL_NAMES = (*TOOL_CLASSES, *MAIL_TOOL_NAMES)
@@ -153,10 +154,13 @@ class Snapshot(Struct, frozen=True):
         temperature = shared.temperature if own.temperature is None else own.temperature
         return Sampling(chosen or own.effort or shared.effort, temperature)
 
-    def approvals_of(self, agent: str) -> Level:
+    def approvals_of(
+        self, agent: str, chosen: Level | None = None, *, nested: bool = False
+    ) -> Level:
+        """`chosen` is a chat's own level. It can only tighten that of a `nested` turn."""
         # An agent can be removed in the middle of its turn.
         own = self.agents[agent].settings.approvals if agent in self.agents else "careful"
-        return own or self.settings.security.approvals
+        return level_for(own or self.settings.security.approvals, chosen, nested=nested)
 
     def local_time(self, at: float) -> datetime:
         return datetime.fromtimestamp(at, self.zone).astimezone(self.zone)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from nouride.config.settings import ConnectionSettings
-from nouride.core.address import Account, Role, platform_of
+from nouride.core.address import Account, Origin, Role, platform_of
 
 _MINUTE = 60.0
 
@@ -24,6 +24,11 @@ def role_of(account: Account, connections: Mapping[str, ConnectionSettings], pai
         return Role.OWNER
     everyone = any("*" in connection.allow for connection in here)
     return Role.MEMBER if listed or everyone else paired
+
+
+def may_change(who: Origin, begun_by: Origin) -> bool:
+    """An owner may cancel, deny, undo or edit anyone's work. Others only their own."""
+    return who.role is Role.OWNER or who.account.key == begun_by.account.key
 
 
 class Listing(NamedTuple):

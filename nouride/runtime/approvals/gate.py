@@ -12,7 +12,7 @@ from nouride.knowledge.live_config import LiveConfig
 from nouride.knowledge.snapshot import Snapshot
 from nouride.knowledge.turn_context import TurnContext
 from nouride.policy.context.history import SKIPPED
-from nouride.policy.tool_calls.approvals import level_for, uncovered
+from nouride.policy.tool_calls.approvals import uncovered
 from nouride.runtime.approvals.requests import Approvals
 from nouride.store.database import Store
 
@@ -58,8 +58,8 @@ class ApprovalGate(Struct, frozen=True):
     async def _needed(self, action: Action) -> tuple[Permit, ...]:
         turn, read = self.turn, self.store.read
         state = await read.conversations.get(self.row.conversation)
-        configured = self.config.current.approvals_of(turn.agent.id)
-        level = level_for(configured, state.approvals, nested=bool(turn.callers) or turn.outsider)
+        nested = bool(turn.callers) or turn.outsider
+        level = self.config.current.approvals_of(turn.agent.id, state.approvals, nested=nested)
         grants = await read.grants.in_chat(turn.chat)
         own = [grant for grant in grants if grant.conversation.agent == turn.agent.id]
         permits = [
@@ -101,7 +101,7 @@ class ApprovalGate(Struct, frozen=True):
 
 def level_in_effect(snapshot: Snapshot, agent: str, chosen: Level | None, *, nested: bool) -> Level:
     """The level that a turn's prompt and tools go by. `chosen` is the chat's own, if it has one."""
-    level = level_for(snapshot.approvals_of(agent), chosen, nested=nested)
+    level = snapshot.approvals_of(agent, chosen, nested=nested)
     return "balanced" if level == "contained" and why_not_contained(snapshot, agent) else level
 
 

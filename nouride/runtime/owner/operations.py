@@ -13,7 +13,6 @@ from nouride.core.errors import NourideError
 from nouride.core.work.schedule import Schedule
 from nouride.knowledge.live_config import LiveConfig
 from nouride.policy.access import listings_of
-from nouride.policy.tool_calls.approvals import level_for
 from nouride.runtime.approvals.requests import Approvals
 from nouride.runtime.inbound.pairing import Pairing
 from nouride.runtime.logs import log_decision
@@ -72,7 +71,7 @@ class OwnerOperations(Struct, frozen=True, kw_only=True):
                 count += 1
             agent = grant.conversation.agent
             chosen = (await tx.conversations.get(grant.conversation)).approvals
-            level = level_for(snapshot.approvals_of(agent), chosen, nested=False)
+            level = snapshot.approvals_of(agent, chosen)
             if level in UNASKED:
                 unasked[agent] = level
         return GrantsRevoked(count, unasked)

@@ -14,7 +14,6 @@ from nouride.core.transcript import ToolCall
 from nouride.core.work.schedule import Check, CheckOutput, Schedule
 from nouride.knowledge.live_config import LiveConfig
 from nouride.knowledge.turn_context import TurnContext
-from nouride.policy.tool_calls.approvals import level_for
 from nouride.runtime.hooks import ChatHooks, Hooks
 from nouride.store.database import Store
 
@@ -71,8 +70,7 @@ class Checks(Struct, frozen=True):
 
     async def _is_trusted(self, schedule: Schedule, check: Check) -> bool:
         chosen = (await self.store.read.conversations.get(schedule.conversation)).approvals
-        configured = self.config.current.approvals_of(check.agent)
-        return level_for(configured, chosen, nested=True) == "trusted"
+        return self.config.current.approvals_of(check.agent, chosen, nested=True) == "trusted"
 
 
 def _call(check: Check) -> ToolCall:

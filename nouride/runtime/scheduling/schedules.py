@@ -4,13 +4,14 @@ from collections.abc import Container
 
 from msgspec import Struct, structs
 
-from nouride.core.address import Chat, Conversation, Origin, Role
+from nouride.core.address import Chat, Conversation, Origin
 from nouride.core.errors import NourideError
 from nouride.core.markdown import escape, one_line
 from nouride.core.outbound import Text
 from nouride.core.system.timers import Clock
 from nouride.core.work.jobs import TurnJob
 from nouride.core.work.schedule import Plan, Schedule
+from nouride.policy.access import may_change
 from nouride.policy.schedule_times import describe, next_due
 from nouride.runtime.outbound.outbox import Outbox
 from nouride.store.tables import Tables
@@ -36,8 +37,7 @@ class Schedules(Struct, frozen=True):
         here = {str(schedule.id): schedule for schedule in await tx.schedules.in_room(chat)}
         if schedule_id not in here:
             raise NourideError(f"This chat has no job {schedule_id}.")
-        author = here[schedule_id].plan.origin.account
-        if origin.role is not Role.OWNER and author.key != origin.account.key:
+        if not may_change(origin, here[schedule_id].plan.origin):
             raise NourideError(
                 f"Job {schedule_id} is someone else's. They or an owner can do that."
             )

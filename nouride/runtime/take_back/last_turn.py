@@ -6,6 +6,7 @@ from nouride.core.address import Chat, Origin, Role
 from nouride.core.errors import NourideError
 from nouride.core.transcript import Numbered, Posted, Prompt, Unanswered
 from nouride.core.work.jobs import TurnJob
+from nouride.policy.access import may_change
 from nouride.policy.context.prompt_parts import split_prompt
 from nouride.store.tables import Tables
 from nouride.store.tables.archive import NEWEST
@@ -18,11 +19,9 @@ class LastTurn(Struct, frozen=True):
     prompt: Prompt
 
     def may_be_taken_back(self, by: Origin, chat: Chat) -> bool:
-        if by.role is Role.OWNER:
-            return True
         if self.prompt.job is None:  # An old prompt, whose sender is known only in a direct chat.
-            return chat.direct
-        return self.prompt.job.origin.account.key == by.account.key
+            return by.role is Role.OWNER or chat.direct
+        return may_change(by, self.prompt.job.origin)
 
     def job(self, by: Origin, chat: Chat, connection_id: str) -> TurnJob:
         """The job that began it. For an old prompt, it is rebuilt from the header."""
@@ -57,7 +56,7 @@ async def unopened_message(read: Tables, session: int, by: Origin) -> int:
         if not isinstance(each.entry, Unanswered) or each.entry.job.message_key == opened:
             break
         job = each.entry.job
-        theirs = by.role is Role.OWNER or job.origin.account.key == by.account.key
+        theirs = may_change(by, job.origin)
         if theirs and job.cause == "human" and job.message_key and each.id not in undone:
             return each.id
     return 0

@@ -9,6 +9,7 @@ from nouride.core.approval import Decision
 from nouride.core.markdown import escape
 from nouride.core.outbound import Text
 from nouride.core.work.jobs import InboxRow
+from nouride.policy.access import may_change
 from nouride.runtime.approvals.requests import Approvals
 from nouride.runtime.outbound.outbox import Outbox
 from nouride.runtime.processes.manager import Processes
@@ -57,12 +58,12 @@ class Cancellation(Struct, frozen=True):
         for row in await tx.inbox.involving(conversation.agent):
             if row.conversation.chat != conversation.chat or row.source:
                 continue
-            if row.process and (not row.started or _may_cancel(by, row)):
+            if row.process and (not row.started or may_change(by, row.job.origin)):
                 await self._cancel(tx, [row], by="/new")
                 await tx.processes.report_again(row.process)  # It is a plain notice this time.
             elif not (row.started or row.cause in _CAUSED_BY_A_MESSAGE):
                 await tx.inbox.move_to_session(row.id, session)
-            elif _may_cancel(by, row):
+            elif may_change(by, row.job.origin):
                 ended.append(row)
         await self._cancel(tx, ended, by="/new")
         if by.role is Role.OWNER:
@@ -106,7 +107,7 @@ class Cancellation(Struct, frozen=True):
     async def _cancel_permitted(
         self, tx: Tables, rows: Iterable[InboxRow], by: Origin
     ) -> list[InboxRow]:
-        permitted = [row for row in rows if _may_cancel(by, row)]
+        permitted = [row for row in rows if may_change(by, row.job.origin)]
         await self._cancel(tx, permitted, by=by.account.key, name=by.account.name)
         return permitted
 
@@ -117,10 +118,6 @@ class Cancellation(Struct, frozen=True):
                 await self.approvals.decide(tx, pending[row.id], Decision.EXPIRED, by)
             await tx.inbox.cancel(row)
             await tx.transcripts.add_unanswered(row, f"Cancelled by {name or by}.")
-
-
-def _may_cancel(who: Origin, row: InboxRow) -> bool:
-    return who.role is Role.OWNER or row.job.origin.account.key == who.account.key
 
 
 def _running_or_handed_over(rows: Sequence[InboxRow]) -> list[InboxRow]:
