@@ -47,10 +47,8 @@ def make_pages(
 ) -> web.Application:
     sections = (*SECTIONS, *more)
     templates = make_templates(services.config, sections)
-    return _application(Site(services, Authentication(services, links), sections, templates))
+    site = Site(services, Authentication(services, links), sections, templates)
 
-
-def _application(site: Site) -> web.Application:
     app = web.Application(middlewares=[site.authentication.middleware], client_max_size=_FORM_BYTES)
     app.on_response_prepare.append(add_headers)
     app.router.add_static("/static", Path(__file__).with_name("static"))

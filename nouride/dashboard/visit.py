@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Container, Mapping, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from aiohttp import web
 from yarl import URL
 
 from nouride.core.address import Chat
+from nouride.core.errors import NourideError
 from nouride.dashboard.section import Section
 from nouride.dashboard.services import DashboardServices
 from nouride.dashboard.sign_in import Authentication
@@ -72,6 +73,12 @@ class Visit:
     def part(self, name: str) -> str:
         """The value of a {name} in the route."""
         return self.request.match_info.get(name, "")
+
+    def existing(self, name: str, known: Container[str], noun: str) -> str:
+        """Like `part`, but raises `NourideError` unless the value is among the known ones."""
+        if (value := self.part(name)) not in known:
+            raise NourideError(f'There is no {noun} "{value}".')
+        return value
 
     def number(self, name: str, default: int = 0) -> int:
         """Reads a whole number from the route, the form or the query."""

@@ -5,7 +5,7 @@ from aiohttp import web
 from nouride.config.files import write_text
 from nouride.config.home import Home
 from nouride.config.settings import RoomSettings
-from nouride.core.errors import ConfigError, NourideError
+from nouride.core.errors import ConfigError
 from nouride.core.model import OverBudget
 from nouride.dashboard.forms import shared_fields
 from nouride.dashboard.forms.fields import Field
@@ -48,10 +48,12 @@ async def overview(visit: Visit) -> web.Response:
     form = SettingsForm(config, config.home.config, ("agents",), _ROOM_FIELDS)
     if visit.form and form.submit(visit.form):
         return visit.done("Saved. It applies to every room.")
+    # This looks up prices, without which an agent's state would miss a cap on cost.
+    caps = await services.budget.caps(visit.snapshot.agents)
     return await visit.page(
         "agents.html",
         form=form,
-        caps=await services.budget.caps(visit.snapshot.agents),
+        caps=caps,
         processes=await visit.read.processes.running(),
         unpriced=await _unpriced(visit),
         agents=await services.status.agents(visit.read),
@@ -148,9 +150,8 @@ async def delete_agent(visit: Visit) -> web.Response:
 
 
 def _agent(visit: Visit) -> Agent:
-    if (name := visit.part("agent")) not in visit.snapshot.agents:
-        raise NourideError(f'There is no agent "{name}".')
-    return visit.snapshot.agents[name]
+    agents = visit.snapshot.agents
+    return agents[visit.existing("agent", agents, "agent")]
 
 
 _FORMS = {

@@ -119,10 +119,7 @@ def _cookie(visit: Visit) -> str:
 
 def _agent(visit: Visit) -> str:
     """Empty in the room."""
-    agent = visit.part("agent")
-    if agent and agent not in visit.snapshot.agents:
-        raise NourideError(f'There is no agent "{agent}".')
-    return agent
+    return visit.existing("agent", ("", *visit.snapshot.agents), "agent")
 
 
 SECTION = Section(

@@ -4,7 +4,6 @@ from aiohttp import web
 from msgspec import structs
 
 from nouride.config.settings import PLATFORMS, Port, Secret, label_of, settings_class
-from nouride.core.errors import NourideError
 from nouride.dashboard.forms.entries import Entries
 from nouride.dashboard.forms.fields import SECRET_HINT, Field
 from nouride.dashboard.section import Section
@@ -23,7 +22,7 @@ async def overview(visit: Visit) -> web.Response:
 
 
 async def add(visit: Visit) -> web.Response:
-    platform = _platform(visit)
+    platform = visit.existing("platform", PLATFORMS, "platform")
     return await _connections(visit, platform).add(visit, f"Connect {_title(platform)}")
 
 
@@ -74,15 +73,8 @@ def _title(platform: str) -> str:
     return settings_class(platform).title
 
 
-def _platform(visit: Visit) -> str:
-    if (platform := visit.part("platform")) not in PLATFORMS:
-        raise NourideError(f'There is no platform "{platform}".')
-    return platform
-
-
 def _existing(visit: Visit) -> tuple[str, str]:
-    if (connection := visit.part("connection")) not in visit.snapshot.connections:
-        raise NourideError(f'There is no connection "{connection}".')
+    connection = visit.existing("connection", visit.snapshot.connections, "connection")
     platform, _, name = connection.partition(".")
     return platform, name
 

@@ -61,12 +61,9 @@ async def unanswered(visit: Visit) -> web.Response:
 
 
 async def _listing(visit: Visit, **values: Any) -> web.Response:
-    helpers: dict[str, Any] = {
-        "why": EXPLANATIONS,
-        "split_prompt": split_prompt,
-        "excerpt": excerpt,
-    }
-    return await visit.page("conversations.html", **values, **helpers)
+    return await visit.page(
+        "conversations.html", why=EXPLANATIONS, split_prompt=split_prompt, excerpt=excerpt, **values
+    )
 
 
 async def room(visit: Visit) -> web.Response:

@@ -3,7 +3,6 @@
 from aiohttp import web
 
 from nouride.core.address import Account, Role, platform_of
-from nouride.core.errors import NourideError
 from nouride.dashboard.forms.person_form import PersonForm
 from nouride.dashboard.forms.saving import delete, remove
 from nouride.dashboard.section import Section
@@ -26,15 +25,12 @@ async def overview(visit: Visit) -> web.Response:
 
 async def edit(visit: Visit) -> web.Response:
     key, person = _person(visit)
-    form, title = (
-        PersonForm(visit.services.config, key, visit.services.budget.today),
-        person.name or key,
-    )
+    form = PersonForm(visit.services.config, key, visit.services.budget.today)
     if visit.form and form.submit(visit.form):
         return visit.done("Saved.", visit.request.path)
     return await visit.page(
         "entry.html",
-        title=title,
+        title=person.name or key,
         about="What the agents know of them. Removing them also unpairs their accounts.",
         form=form,
         name=None,
@@ -63,8 +59,7 @@ def _still_listed(visit: Visit, key: str) -> str:
 
 
 def _person(visit: Visit) -> tuple[str, Person]:
-    if (key := visit.part("key")) not in visit.snapshot.people.entries:
-        raise NourideError(f'There is no entry "{key}".')
+    key = visit.existing("key", visit.snapshot.people.entries, "entry")
     return key, visit.snapshot.people.entries[key]
 
 

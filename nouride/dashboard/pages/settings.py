@@ -132,9 +132,7 @@ async def remove_provider(visit: Visit) -> web.Response:
 
 
 def _provider(visit: Visit) -> str:
-    if (name := visit.part("name")) not in (*PRESETS, *visit.snapshot.providers):
-        raise NourideError(f'There is no provider "{name}".')
-    return name
+    return visit.existing("name", (*PRESETS, *visit.snapshot.providers), "provider")
 
 
 def _providers(name: str) -> Entries:

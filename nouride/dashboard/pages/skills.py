@@ -2,7 +2,6 @@
 
 from aiohttp import web
 
-from nouride.core.errors import NourideError
 from nouride.dashboard.forms.saving import delete, remove
 from nouride.dashboard.forms.text_form import TextForm
 from nouride.dashboard.section import Section
@@ -46,8 +45,7 @@ async def delete_skill(visit: Visit) -> web.Response:
 
 
 def _skill(visit: Visit) -> tuple[str, Skill]:
-    if (name := visit.part("name")) not in visit.snapshot.skills.found:
-        raise NourideError(f'There is no skill "{name}".')
+    name = visit.existing("name", visit.snapshot.skills.found, "skill")
     return name, visit.snapshot.skills.found[name]
 
 

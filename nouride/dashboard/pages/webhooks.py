@@ -2,7 +2,6 @@
 
 from aiohttp import web
 
-from nouride.core.errors import NourideError
 from nouride.dashboard.forms.entries import Entries
 from nouride.dashboard.forms.fields import SECRET_HINT, Field
 from nouride.dashboard.section import Section
@@ -38,9 +37,7 @@ async def remove(visit: Visit) -> web.Response:
 
 
 def _existing(visit: Visit) -> str:
-    if (name := visit.part("name")) not in visit.snapshot.settings.webhooks:
-        raise NourideError(f'There is no webhook "{name}".')
-    return name
+    return visit.existing("name", visit.snapshot.settings.webhooks, "webhook")
 
 
 def _webhooks(visit: Visit) -> Entries:
