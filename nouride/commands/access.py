@@ -60,7 +60,7 @@ async def mention(call: Call) -> str:
             rule = await call.tx.rooms.requires_mention(chat.room)
         case [word] if word in _MENTION_RULES:
             rule = _MENTION_RULES[word]
-            await call.services.owner.require_mention(call.tx, chat, rule)
+            await call.tx.rooms.set_requires_mention(chat.room, rule)
         case _:
             raise Misuse
     by_default = ", as by default" if rule is None else ""

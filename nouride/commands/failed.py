@@ -11,13 +11,13 @@ async def failed(call: Call) -> str:
     tx, owner = call.tx, call.services.owner
     match call.words:
         case []:
-            messages, count = await owner.list_failed(tx)
+            messages, count = await owner.failed.newest(tx)
             lines = [f"- {_heading(item)}: {short_text(item.text, 80)}" for item in messages]
             lines += [f"- And {count - len(messages)} older."] if count > len(messages) else []
             hint = "`/failed show ID` gives one in full. `retry` and `discard` take `all` too."
             return "\n".join([*lines, "", hint]) if lines else "No messages have failed."
         case ["show", failed_id]:
-            item = await owner.read_failed(tx, failed_id)
+            item = await owner.failed.read(tx, failed_id)
             return f"{_heading(item)}: {short_text(item.reason, 500)}\n\n{code_block(item.text)}"
         case ["retry" | "discard" as action, which]:
             return escape((await owner.handle_failed(tx, which, action)).describe())

@@ -105,9 +105,9 @@ class RequestHandler(Struct, frozen=True, kw_only=True):
     async def _failed(self, request: ListFailed | ReadFailed | HandleFailed) -> object:
         match request:
             case ListFailed():
-                return await self.owner.list_failed(self.store.read)
+                return await self.owner.failed.newest(self.store.read)
             case ReadFailed(failed_id):
-                return await self.owner.read_failed(self.store.read, failed_id)
+                return await self.owner.failed.read(self.store.read, failed_id)
             case HandleFailed(failed_id, action):
                 async with self.store.transaction() as tx:
                     return await self.owner.handle_failed(tx, failed_id, action)

@@ -18,7 +18,7 @@ _READ_UP_TO = "dashboard:notices_read"
 async def overview(visit: Visit) -> web.Response:
     report = await visit.services.status.report(visit.read)
     read_up_to = int(await visit.read.state.get(_READ_UP_TO) or 0)
-    failed, failed_count = await visit.services.owner.list_failed(visit.read)
+    failed, failed_count = await visit.services.owner.failed.newest(visit.read)
     return await visit.page(
         "waiting.html",
         approvals=report.approvals,

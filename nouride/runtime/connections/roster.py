@@ -122,9 +122,9 @@ class Roster(Struct, frozen=True):
     async def mentions(
         self, tx: Tables, chat: Chat, text: str, origin: Origin
     ) -> tuple[Mention, ...]:
-        """The real accounts behind a text's tags: our bots in the room, and known people."""
+        """The real accounts behind a text's tags in a room: our bots there, and known people."""
         tags = dict.fromkeys(tags_in(text))
-        if not tags:
+        if chat.direct or not tags:
             return ()
         agent_of, names = self.config.current.agent_of, self.names(chat.platform)
         bots = {agent_of(each.id): each.bot for each in await self.present(tx, chat)}

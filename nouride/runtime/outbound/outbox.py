@@ -55,7 +55,7 @@ class Outbox(Struct, frozen=True):
         """Send to the chat that an inbox row came from."""
         await self.send(tx, row.conversation, item, row.job.connection)
 
-    async def remove_buttons(self, tx: Tables, ref: str, outcome: str = "") -> None:
+    async def remove_buttons(self, tx: Tables, ref: str, outcome: str) -> None:
         """Remove them from every message with this ref, in whichever chat it was sent."""
         settled = Settled(ref, outcome=outcome)
         for copy in await tx.copies.of(ref):

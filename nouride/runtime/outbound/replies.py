@@ -71,7 +71,7 @@ class Replies(Struct, frozen=True):
         if job.outsider:
             post = Text(labelled(job.source, text), "reply")
         else:
-            mentions = () if chat.direct else await self.roster.mentions(tx, chat, text, job.origin)
+            mentions = await self.roster.mentions(tx, chat, text, job.origin)
             post = Text(text, "reply", mentions=mentions)
         connection_id = job.connection
         if platform_of(connection_id) != chat.platform:

@@ -17,7 +17,7 @@ from nouride.runtime.approvals.requests import Approvals
 from nouride.runtime.inbound.pairing import Pairing
 from nouride.runtime.logs import log_decision
 from nouride.runtime.owner.drafts import Drafts
-from nouride.runtime.owner.failed_messages import FailedMessage, FailedMessages
+from nouride.runtime.owner.failed_messages import FailedMessages
 from nouride.runtime.owner.results import (
     UNASKED,
     AccountRevoked,
@@ -115,12 +115,6 @@ class OwnerOperations(Struct, frozen=True, kw_only=True):
         log_decision(tx, f"draft={draft.name}", "denied")
         return DraftDecided(draft.name, approved=False)
 
-    async def list_failed(self, tables: Tables) -> tuple[list[FailedMessage], int]:
-        return await self.failed.newest(tables)
-
-    async def read_failed(self, tables: Tables, failed_id: str) -> FailedMessage:
-        return await self.failed.read(tables, failed_id)
-
     async def handle_failed(
         self, tx: Tables, id_or_all: str, action: FailedAction
     ) -> FailedHandled:
@@ -132,10 +126,6 @@ class OwnerOperations(Struct, frozen=True, kw_only=True):
                 refusals.append(str(error))
         count, left = len(rows) - len(refusals), await tx.failed.count()
         return FailedHandled(action, count, tuple(dict.fromkeys(refusals)), left)
-
-    async def require_mention(self, tx: Tables, chat: Chat, rule: bool | None) -> None:
-        """It holds for the room and all its threads. None follows `groups_require_mention`."""
-        await tx.rooms.set_requires_mention(chat.room, rule)
 
     async def pause_agents(self, tx: Tables, agents: Iterable[str], asked_in: Chat) -> AgentsPaused:
         counts = {agent: await self.cancellation.pause(tx, agent, asked_in) for agent in agents}

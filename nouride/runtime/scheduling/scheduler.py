@@ -201,7 +201,7 @@ class Scheduler:
     async def _remind(self, tx: Tables, schedule: Schedule, text: str) -> None:
         """A tag in a reminder mentions a person, but wakes no agent."""
         chat, plan = schedule.conversation.chat, schedule.plan
-        mentions = () if chat.direct else await self.roster.mentions(tx, chat, text, plan.origin)
+        mentions = await self.roster.mentions(tx, chat, text, plan.origin)
         reminder = Text(text, "reply", mentions=mentions)
         source = f"your reminder, job {schedule.id}, due {local_time(schedule.due, plan.zone)}"
         await self.replies.post_outside_turn(

@@ -105,9 +105,7 @@ class Schedules(Struct, frozen=True):
         notice = Text(escape(plain_text))
         await self.outbox.send(tx, schedule.conversation, notice, schedule.plan.connection)
 
-    async def record_task(
-        self, tx: Tables, schedule_id: int, *, failure: str, posted: str = ""
-    ) -> None:
+    async def record_task(self, tx: Tables, schedule_id: int, *, failure: str, posted: str) -> None:
         """Note how a task's turn ended."""
         schedule = await tx.schedules.get(schedule_id)
         if schedule is None:

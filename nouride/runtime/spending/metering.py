@@ -37,9 +37,6 @@ class MeteredModels(Struct, frozen=True):
     def transcription(self, name: str, audio: Audio, payer: Conversation) -> Model:
         return _Metered(self, payer, self.catalog.transcription(name, audio))
 
-    def masked(self, request: Request) -> Request:
-        return mask_request(request, self.config.current.secrets)
-
     async def check(self, agent: str, model: str) -> None:
         await self.flush()
         await self.budget.check(agent, model)
@@ -90,7 +87,7 @@ class _Metered(Struct, frozen=True):
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
         await self.models.check(self.payer.agent, self.name)
-        request = self.models.masked(request)
+        request = mask_request(request, self.models.config.current.secrets)
         counter = _Counting(self, listener)
         try:
             reply = await self.inner.complete(request, counter)

@@ -23,7 +23,7 @@ class StoredTranscript:
         row: InboxRow,
         session: int,
         entries: list[Numbered],
-        screen_aside: Callable[[str], Awaitable[str]] | None = None,
+        screen_aside: Callable[[str], Awaitable[str]] | None,
     ) -> None:
         """An aside is text that a model writes along with its tool calls.
 

@@ -69,6 +69,7 @@ class RoomsTable(Table):
         return None if rule is None else bool(rule)
 
     async def set_requires_mention(self, room: Chat, rule: bool | None) -> None:
+        """It holds for the room and all its threads. None follows `groups_require_mention`."""
         await self._set(room.key, "requires_mention", rule)
 
     async def move(self, old: Chat, new: Chat) -> None:
