@@ -73,6 +73,11 @@ class Account(Struct, frozen=True, omit_defaults=True):
     def key(self) -> str:
         return f"{self.platform}:{self.id}"
 
+    @classmethod
+    def parse(cls, key: str) -> Self:
+        platform, _, account_id = key.partition(":")
+        return cls(platform, account_id)
+
 
 class Origin(Struct, frozen=True):
     """The human who began a chain of turns. It travels through tags and `ask_agent`."""

@@ -40,8 +40,7 @@ def make_templates(config: LiveConfig, sections: Iterable[Section]) -> jinja2.En
         return f"{moment.day} {moment:%b}{year}, {moment:%H:%M}"
 
     def name_of(account: str) -> str:
-        platform, _, account_id = account.partition(":")
-        origin = Origin(Account(platform, account_id), Role.STRANGER)
+        origin = Origin(Account.parse(account), Role.STRANGER)
         return config.current.people.find(origin).name
 
     def hue(agent: str) -> str:

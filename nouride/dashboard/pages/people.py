@@ -53,8 +53,7 @@ async def remove_person(visit: Visit) -> web.Response:
 
 
 def _still_listed(visit: Visit, key: str) -> str:
-    platform, _, account_id = key.partition(":")
-    listings = listings_of(Account(platform, account_id), visit.snapshot.connections)
+    listings = listings_of(Account.parse(key), visit.snapshot.connections)
     return AccountRevoked(key, listings).describe() if listings else ""
 
 

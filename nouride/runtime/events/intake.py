@@ -125,8 +125,7 @@ class EventIntake(Struct, frozen=True):
         if not chat.direct or chat.platform in LOCAL_PLATFORMS:
             return conversation, self.local_owner
         # An owner's turn in a direct chat gets what is private, and leaves it in that transcript.
-        platform, _, account_id = (await tx.messages.speaker_in(chat) or "").partition(":")
-        account = Account(platform, account_id)
+        account = Account.parse(await tx.messages.speaker_in(chat) or "")
         role = role_of(account, snapshot.connections, await tx.access.role(account))
         return conversation, account if role is Role.OWNER else None
 

@@ -52,9 +52,8 @@ def _may_see(turn: TurnContext, place: SpokenIn, paired: dict[str, Role]) -> boo
     """Linking accounts gives no role, so it must not show a member what an owner's account said."""
     if turn.for_owner or place.account == turn.origin.account.key:
         return True
-    platform, _, account_id = place.account.partition(":")
     paired_as = paired.get(place.account, Role.STRANGER)
-    now = role_of(Account(platform, account_id), turn.snapshot.connections, paired_as)
+    now = role_of(Account.parse(place.account), turn.snapshot.connections, paired_as)
     return Role.OWNER not in (place.role, now)
 
 
