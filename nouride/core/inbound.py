@@ -1,7 +1,8 @@
 """What a gateway reports to the daemon."""
 
+import mimetypes
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
 
@@ -17,6 +18,16 @@ class Attachment(Struct, frozen=True, omit_defaults=True):
     media_type: str = ""
     size: int = 0
     kind: Literal["document", "image", "voice"] = "document"
+
+    @classmethod
+    def from_name(cls, ref: str, name: str, *, audio_is_voice: bool = False) -> Self:
+        """For a local file, whose media type and kind can only be guessed from its name."""
+        media_type = mimetypes.guess_type(name)[0] or ""
+        if media_type.startswith("image/"):
+            return cls(ref, name, media_type, kind="image")
+        if media_type.startswith("audio/") and audio_is_voice:
+            return cls(ref, name, media_type, kind="voice")
+        return cls(ref, name, media_type)
 
 
 class Quote(Struct, frozen=True, omit_defaults=True):

@@ -1,5 +1,6 @@
 """Files on their way from and to a platform."""
 
+from collections.abc import AsyncIterable
 from io import BufferedReader
 from pathlib import Path
 
@@ -27,6 +28,15 @@ def attachment(
 def refuse_if_too_large(size: int) -> None:
     if size > limits.FILE_BYTES:
         raise Refused(f"it is larger than the limit of {limits.FILE_BYTES // 1_000_000} MB.")
+
+
+async def read_within_limit(chunks: AsyncIterable[bytes]) -> bytes:
+    """Stops a download as soon as it is too large, whatever size was announced."""
+    content = bytearray()
+    async for chunk in chunks:
+        content += chunk
+        refuse_if_too_large(len(content))
+    return bytes(content)
 
 
 def open_upload(file: File) -> BufferedReader:

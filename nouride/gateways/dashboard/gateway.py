@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import mimetypes
 import secrets
 import shutil
 import time
@@ -60,7 +59,9 @@ class DashboardGateway(Gateway):
             [await self._keep(f"{key}/{index}", *upload) for index, upload in enumerate(uploads)]
         )
         await self._add(chat, ChatMessage(key, "", now, text, files=files))
-        attachments = tuple(map(_attachment, files))
+        attachments = tuple(
+            Attachment.from_name(file.stored_as, file.name, audio_is_voice=True) for file in files
+        )
         message = Message(key, key, chat, _OWNER, text, now, attachments=attachments, agent=agent)
         await (await asyncio.shield(self._host)).receive([message])
 
@@ -141,12 +142,3 @@ class DashboardGateway(Gateway):
 
         await asyncio.to_thread(copy)
         return KeptFile(well_formed(name), path.name)
-
-
-def _attachment(file: KeptFile) -> Attachment:
-    media_type = mimetypes.guess_type(file.name)[0] or ""
-    if media_type.startswith("image/"):
-        return Attachment(file.stored_as, file.name, media_type, kind="image")
-    if media_type.startswith("audio/"):
-        return Attachment(file.stored_as, file.name, media_type, kind="voice")
-    return Attachment(file.stored_as, file.name, media_type)

@@ -19,7 +19,7 @@ from nouride.core.gateway import GatewayError, RateLimited, Refused
 from nouride.core.markdown import one_line
 from nouride.core.system.proxies import proxy_for
 from nouride.gateways.errors import BadToken
-from nouride.gateways.files import TRANSFER_SECONDS, refuse_if_too_large
+from nouride.gateways.files import TRANSFER_SECONDS, read_within_limit
 
 Json = dict[str, Any]
 SIGN_IN_AGAIN = "Run `nouride init` to sign in again."
@@ -90,12 +90,8 @@ class Client:
         if not (media := _MEDIA_ADDRESS.fullmatch(address)):
             raise Refused("it is not stored on Matrix. Upload the file itself.")
         endpoint = f"client/v1/media/download/{path(media['server'], media['id'])}"
-        content = bytearray()
         async with self._request("GET", endpoint, {}, TRANSFER_SECONDS) as answer:
-            async for chunk in answer.content.iter_any():
-                content += chunk
-                refuse_if_too_large(len(content))
-        return bytes(content)
+            return await read_within_limit(answer.content.iter_any())
 
     async def _call(
         self,

@@ -6,7 +6,7 @@ import aiohttp
 from yarl import URL
 
 from nouride.core.gateway import GatewayError, Refused
-from nouride.gateways.files import TRANSFER_SECONDS, refuse_if_too_large
+from nouride.gateways.files import TRANSFER_SECONDS, read_within_limit
 from nouride.gateways.slack.client import Client, errors, how_to_add, pause_for
 
 _SLACK_DOMAINS = (".slack.com", ".slack-edge.com", ".slack-files.com", ".slack-gov.com")
@@ -46,11 +46,8 @@ async def _content(answer: aiohttp.ClientResponse, size: int) -> bytes:
     if answer.status != HTTPStatus.OK:
         failure = GatewayError if answer.status >= HTTPStatus.INTERNAL_SERVER_ERROR else Refused
         raise failure(f"Slack answered the download with HTTP {answer.status}.")
-    content = bytearray()
-    async for chunk in answer.content.iter_any():
-        content += chunk
-        refuse_if_too_large(len(content))
+    content = await read_within_limit(answer.content.iter_any())
     # The size tells a login page from a file that really is HTML.
     if answer.content_type == "text/html" and len(content) != size:
         raise Refused(f"Slack sent its login page instead. {how_to_add(['files:read'])}")
-    return bytes(content)
+    return content

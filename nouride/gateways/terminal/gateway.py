@@ -1,7 +1,6 @@
 """The daemon's end of `nouride chat`."""
 
 import asyncio
-import mimetypes
 import time
 from pathlib import Path
 
@@ -116,7 +115,7 @@ def _inbound(said: Say | Click, chat: Chat, agent: str) -> Inbound:
     key = said.key
     if isinstance(said, Click):
         return Press(key, chat, OWNER, said.action, time.time(), agent)
-    files = tuple(_attachment(Path(path)) for path in said.files)
+    files = tuple(Attachment.from_name(str(path), path.name) for path in map(Path, said.files))
     return Message(
         key,
         key,
@@ -128,10 +127,3 @@ def _inbound(said: Say | Click, chat: Chat, agent: str) -> Inbound:
         agent=agent,
         may_steer=not said.piped,
     )
-
-
-def _attachment(path: Path) -> Attachment:
-    media_type = mimetypes.guess_type(path.name)[0] or ""
-    if media_type.startswith("image/"):
-        return Attachment(str(path), path.name, media_type, kind="image")
-    return Attachment(str(path), path.name, media_type)

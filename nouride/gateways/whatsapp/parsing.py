@@ -55,8 +55,8 @@ def event_of(
 def _text(message: Incoming) -> str:
     if message.text:
         return message.text.body
-    if media := message.image or message.audio or message.video or message.document:
-        return media.caption
+    if message.media:
+        return message.media.caption
     if place := message.location:
         name = f"{place.name}, " if place.name else ""
         return f"[location: {name}{place.latitude}, {place.longitude}]"
@@ -75,8 +75,7 @@ def _text(message: Incoming) -> str:
 
 
 def attachments_of(message: Incoming) -> tuple[Attachment, ...]:
-    media = message.image or message.audio or message.video or message.document
-    if media is None:
+    if (media := message.media) is None:
         return ()
     name = "voice.ogg" if media.voice else media.filename
     return (attachment(media.id, name, media.mime_type, 0, voice=media.voice),)

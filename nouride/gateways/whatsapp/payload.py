@@ -92,6 +92,10 @@ class Incoming(Envelope, kw_only=True):
     contacts: tuple[Card, ...] = ()
     errors: tuple[Error, ...] = ()
 
+    @property
+    def media(self) -> Media | None:
+        return self.image or self.audio or self.video or self.document
+
 
 class Status(Struct):
     status: str
