@@ -1,5 +1,6 @@
 """Finds files that were meant to be read, but are ignored because of their names."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,7 +57,8 @@ def _is_meant_as(name: str, stem: str) -> bool:
 def _misnamed_in(folder: Path, expected: dict[str, str]) -> Iterator[str]:
     """`expected` maps each right name to a pattern for its stem."""
     for path in sorted(folder.glob("*")):
-        if path.name in expected or not path.is_file():
+        # `Path.is_file` raises for a link into a closed folder.
+        if path.name in expected or not os.path.isfile(path):  # noqa: PTH113
             continue
         for name, stem in expected.items():
             right = folder / name

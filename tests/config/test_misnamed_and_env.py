@@ -43,6 +43,13 @@ def test_backups_and_other_files_are_no_mistake(load):
     assert load(files | {".env.example": "", "env/pyvenv.cfg": ""}).warnings == []
 
 
+@pytest.mark.parametrize("name", ["archive", "config.txt", "personas/nox/soul.txt"])
+def test_a_link_that_cannot_be_followed_does_not_stop_the_home(load, name):
+    root = load({}).home.root
+    (root / name).symlink_to("x" * 300)  # Unlike a locked folder, this fails for root too.
+    assert load({}).warnings == []
+
+
 @pytest.mark.parametrize("written", ["Nox", "NOX", "@nox", "builder"])
 def test_the_default_agent_is_found_as_a_tag_would_find_it(load, written):
     config = f'[daemon]\ndefault_agent = "{written}"'
