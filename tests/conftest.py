@@ -4,8 +4,10 @@ import importlib
 import pytest
 from hypothesis import settings
 
+from nouride.store import migrate
 from tests.contract.stage import Stage
 from tests.support.model_server import ModelServer
+from tests.support.new_databases import copying_upgrade
 from tests.support.program import Program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,6 +24,12 @@ def pytest_collection():
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def copied_databases(monkeypatch):
+    """The tests of the store override this."""
+    monkeypatch.setattr(migrate, "_upgrade", copying_upgrade())
 
 
 @pytest.fixture

@@ -20,6 +20,10 @@ import termios
 import time
 
 from nouride.core.system import timers
+from nouride.store import migrate
+from nouride.tools.toolbox import BUILT_IN
+from nouride.tools.typed import schema_of
+from tests.support.new_databases import copying_upgrade
 
 
 class Imports:
@@ -119,9 +123,17 @@ def run():
         raise
 
 
-if __name__ == "__main__":
-    gc.disable()
+def warm_up():
+    """Do once what every fork would repeat with the same result."""
     for module in ("nouride.cli.main", "nouride.app", "aiohttp"):
         importlib.import_module(module)
+    for tool in BUILT_IN:
+        schema_of(tool.arguments)
+    migrate._upgrade = copying_upgrade()
+
+
+if __name__ == "__main__":
+    gc.disable()
+    warm_up()
     become(*serve(socket.socket(fileno=int(sys.argv[1]))))
     run()

@@ -24,13 +24,13 @@ QUICK_TIMERS = {"retry": 0.1, "pacing": 0.1, "watch": 0.1}
 async def until(condition, what="", patience=45):
     """Wait for something that must happen. The deadline only keeps a failure from hanging."""
     deadline = asyncio.get_running_loop().time() + patience
-    pause = 0.004
+    pause = 0.005
     while True:
         value = condition()
         if value := (await value if inspect.isawaitable(value) else value):
             return value
         assert asyncio.get_running_loop().time() < deadline, f"never happened: {what or condition}"
-        await asyncio.sleep(pause := min(pause * 1.3, 0.05))
+        await asyncio.sleep(pause := min(pause * 1.6, 0.05))
 
 
 def order(tool, /, **arguments):

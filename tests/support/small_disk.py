@@ -7,6 +7,14 @@ from pathlib import Path
 
 import pytest
 
+# What `nsenter` does for a new process.
+_JOIN_NAMESPACES = """
+import ctypes, os
+for kind in ("user", "mnt"):
+    with open("/proc/{pid}/ns/" + kind) as namespace:
+        assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+"""
+
 
 class SmallDisk:
     def __init__(self, path):
@@ -32,5 +40,8 @@ def small_disk(nouride, folder):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
             pytest.skip("needs user namespaces")
-        nouride.argv[:0] = ["nsenter", f"-t{holder.pid}", "-U", "-m", "--preserve-credentials"]
+        if nouride.forked:
+            nouride.prelude += _JOIN_NAMESPACES.format(pid=holder.pid)
+        else:
+            nouride.argv[:0] = ["nsenter", f"-t{holder.pid}", "-U", "-m", "--preserve-credentials"]
         yield SmallDisk(Path(f"/proc/{holder.pid}/root{folder}"))
