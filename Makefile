@@ -8,19 +8,13 @@ MCP_SERVER := tests/mcp_tools/node_modules/@modelcontextprotocol/server-everythi
 # Only loopback exists in there, so no daemon under test can reach a real service.
 OFFLINE := unshare --map-root-user --net sh -c 'ip link set lo up; exec "$$@"' sh
 
-# Commits cost less in memory, and survive SIGKILL there too. In a container, /dev/shm may be too
-# small or forbid programs.
-MEMORY_DISK = $(shell findmnt -nbo AVAIL,OPTIONS /dev/shm 2>/dev/null | \
-	awk '$$1 > 1e9 && !/noexec/ { print "/dev/shm"; exit }')
-
 .PHONY: chat test test-slow lint chaos chaos-matrix bench bench-growth bench-lag bench-network bench-recall bench-search bench-nanobot
 
 chat: .venv/.local
 	@$(BIN)/nouride chat
 
 test: .venv/.dev $(MCP_SERVER)
-	PYTHONDONTWRITEBYTECODE= PYTEST_DEBUG_TEMPROOT=$(MEMORY_DISK) \
-		$(BIN)/pytest -q -n 5 --dist worksteal -m 'not slow'
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n 5 --dist worksteal -m 'not slow'
 
 test-slow: .venv/.dev $(SYNAPSE)
 	$(BIN)/pytest -q -n 3 --dist loadgroup -m slow

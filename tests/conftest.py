@@ -4,11 +4,11 @@ import importlib
 import pytest
 from hypothesis import settings
 
-from nouride.store import migrate
+from nouride.store import database
 from tests.contract.stage import Stage
 from tests.support.model_server import ModelServer
-from tests.support.new_databases import copying_upgrade
 from tests.support.program import Program
+from tests.support.quick_store import quick_migrate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,9 +27,10 @@ def pytest_collection():
 
 
 @pytest.fixture(autouse=True)
-def copied_databases(monkeypatch):
+def quick_store(monkeypatch):
     """The tests of the store override this."""
-    monkeypatch.setattr(migrate, "_upgrade", copying_upgrade())
+    monkeypatch.setattr(database, "migrate", quick_migrate())
+    return True
 
 
 @pytest.fixture
@@ -41,8 +42,9 @@ async def model():
 
 
 @pytest.fixture
-async def nouride(tmp_path, model):
+async def nouride(tmp_path, model, quick_store):
     program = Program(tmp_path, model.url)
+    program.quick_store = quick_store
     yield program
     await program.close()
 

@@ -20,7 +20,7 @@ from tests.support.small_disk import small_disk
 
 
 async def test_a_full_disk_at_start_asks_for_a_restart_and_leaves_nothing_broken(nouride):
-    nouride.forked = False  # A fork would not run the migrations.
+    nouride.quick_store = False
     with small_disk(nouride, nouride.home) as disk:
         (disk.path / "config.toml").write_text((nouride.home / "config.toml").read_text())
         # These fail in the templates, the lock or the new database, and the migrations.

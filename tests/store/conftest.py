@@ -2,5 +2,6 @@ import pytest
 
 
 @pytest.fixture
-def copied_databases():
-    """Here a new database is made by the migrations themselves."""
+def quick_store():
+    """These tests open the store as it is."""
+    return False

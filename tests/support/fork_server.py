@@ -20,10 +20,10 @@ import termios
 import time
 
 from nouride.core.system import timers
-from nouride.store import migrate
+from nouride.store import database
 from nouride.tools.toolbox import BUILT_IN
 from nouride.tools.typed import schema_of
-from tests.support.new_databases import copying_upgrade
+from tests.support.quick_store import quick_migrate
 
 
 class Imports:
@@ -100,6 +100,8 @@ def become(request, streams):
     time.tzset()
     tempfile.tempdir = None
     timers.SCALES.set(request["timers"])
+    if request["quick_store"]:
+        database.migrate = quick_migrate()
     sys.argv = ["nouride", *request["arguments"]]
     exec(request["prelude"], {})
 
@@ -129,7 +131,7 @@ def warm_up():
         importlib.import_module(module)
     for tool in BUILT_IN:
         schema_of(tool.arguments)
-    migrate._upgrade = copying_upgrade()
+    quick_migrate()
 
 
 if __name__ == "__main__":

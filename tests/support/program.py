@@ -73,6 +73,7 @@ class Program:
         self.env["NOURIDE_HOME"] = str(self.home)
         self.argv = list(_COMMAND)
         self.forked = True  # False starts a new Python each time, which costs about a second.
+        self.quick_store = False  # See quick_store.py. Only a fork can have it.
         self.timers = dict(QUICK_TIMERS)
         self.prelude = ""  # Python that a fork runs before the command.
         self.daemons = []
@@ -111,7 +112,7 @@ class Program:
         if self.forked and plain and can_fork(env):
             request = {"arguments": list(map(os.fsdecode, arguments)), "env": env, "cwd": str(cwd)}
             request |= {"timers": self.timers, "prelude": self.prelude, "imports": self._imports()}
-            return await fork(request, **streams)
+            return await fork(request | {"quick_store": self.quick_store}, **streams)
         assert not self.prelude, "Only a fork runs the prelude."
         return await asyncio.create_subprocess_exec(
             *self.argv, *arguments, env=env, cwd=cwd, **streams

@@ -40,8 +40,5 @@ def small_disk(nouride, folder):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
             pytest.skip("needs user namespaces")
-        if nouride.forked:
-            nouride.prelude += _JOIN_NAMESPACES.format(pid=holder.pid)
-        else:
-            nouride.argv[:0] = ["nsenter", f"-t{holder.pid}", "-U", "-m", "--preserve-credentials"]
+        nouride.prelude += _JOIN_NAMESPACES.format(pid=holder.pid)
         yield SmallDisk(Path(f"/proc/{holder.pid}/root{folder}"))
