@@ -2,6 +2,7 @@ import asyncio
 import json
 import re
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nouride.config.home import Home
+from nouride.config.settings import McpSettings
 from nouride.core.tool import ToolError
 from nouride.knowledge.live_config import LiveConfig
 from nouride.tools.mcp.servers import McpServers
@@ -115,6 +117,20 @@ async def test_a_server_that_hangs_is_replaced_and_edits_restart_only_what_chang
     assert {name.partition("__")[0] for name in await rig.tools()} == {"steady", "added"}
     assert await rig.call("steady__pids") == steady
     await until(lambda: not alive(slow))
+
+
+@pytest.mark.parametrize("ticks", range(1, 10))
+async def test_a_start_that_is_cancelled_at_any_point_ends_and_leaves_no_process(tmp_path, ticks):
+    from nouride.tools.mcp.connection import Connection
+
+    settings = McpSettings(command=("sh", "-c", "echo $$ > pid; exec sleep 120"))
+    start = asyncio.create_task(Connection("mute", settings, tmp_path, None).run(print, print))
+    for _ in range(ticks):
+        await asyncio.sleep(0)
+    time.sleep(0.2)  # A busy event loop, which gives the child a head start.
+    start.cancel()
+    await until(start.done, patience=20)
+    await until(lambda: not alive("".join(path.read_text() for path in tmp_path.glob("pid"))))
 
 
 async def test_status_says_why_a_server_does_not_start(rig):

@@ -16,6 +16,9 @@ _GRACE_SECONDS = 0.7  # Both waits must fit in the two seconds after which the S
 
 
 def main() -> None:
+    # asyncio kills a process whose launch is cancelled, which would orphan a server that we had
+    # already started. The first request shows that the launch is over.
+    select.select([0], [], [])
     try:
         server = subprocess.Popen(sys.argv[1:], start_new_session=True)
     except OSError as error:
