@@ -1,11 +1,15 @@
 import asyncio
+import os
 import re
+import time
 from pathlib import Path
 
 import pytest
 
 from nouride.core.secrets import MASK
 from nouride.knowledge.containment import find_bubblewrap
+from nouride.tools.shell.output import CommandOutput
+from nouride.tools.shell.runner import run_process
 from tests.support.program import until
 from tests.tools.bench import KEY, Sleepers, needs_sandbox
 
@@ -146,3 +150,16 @@ async def test_home_is_writable_when_it_is_the_daemons_home_too(bench, monkeypat
     monkeypatch.setenv("HOME", str(bench.home))
     assert await bench.sh("mkdir ~/.cache && ls -A ~") == ".cache\nskills\nworkspace"
     assert not (bench.home / ".cache").exists()
+
+
+@pytest.mark.parametrize("ticks", range(1, 6))
+async def test_a_command_that_is_cancelled_while_it_launches_does_not_go_on(tmp_path, ticks):
+    sleepers = Sleepers()
+    argv = ["/bin/sh", "-c", sleepers.command]
+    run = asyncio.create_task(run_process(argv, tmp_path, os.environ, 60, None, CommandOutput()))
+    for _ in range(ticks):
+        await asyncio.sleep(0)
+    time.sleep(0.2)  # A busy event loop, which gives the child a head start.
+    run.cancel()
+    await until(run.done, patience=10)
+    await until(lambda: not sleepers.count(), patience=10)

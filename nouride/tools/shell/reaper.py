@@ -1,6 +1,7 @@
 """Runs a hook or an unsandboxed command, and leaves none of its processes behind.
 
-It is a separate program, so that it outlives a killed daemon. It stops when its input is closed.
+It is a separate program, so that it outlives a killed daemon. It starts the command at the first
+byte of its input, and stops it when that input is closed.
 With `--note-left-behind TEXT` first, it prints that text if the command left a process running.
 """
 
@@ -21,6 +22,9 @@ def main(argv: list[str]) -> int:
     note, argv = (argv[1], argv[2:]) if argv[0] == "--note-left-behind" else ("", argv)
     if sys.platform == "linux":  # Orphans then become our children, whatever group they joined.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # asyncio kills a process whose launch is cancelled, which would orphan a running command.
+    if not os.read(0, 1):
+        return 1
     shell = subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True)
 
     def end_group() -> None:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
+from typing import cast
 
 from nouride.tools.shell.output import CommandOutput, ProcessWatcher
 from nouride.tools.shell.sandbox import Sandbox
@@ -74,12 +75,14 @@ async def wait_then_stop(
     transport: asyncio.SubprocessTransport, watcher: ProcessWatcher, seconds: float
 ) -> bool:
     """Returns False if the time ran out. The process is stopped even if this is cancelled."""
+    if reaper_input := transport.get_pipe_transport(0):
+        cast(asyncio.WriteTransport, reaper_input).write(b"\n")  # It may now start the command.
     try:
         await asyncio.wait_for(watcher.done.wait(), seconds)
     except TimeoutError:
         return False
     finally:
-        if reaper_input := transport.get_pipe_transport(0):
+        if reaper_input:
             reaper_input.close()
         elif transport.get_returncode() is None:
             with contextlib.suppress(ProcessLookupError):
