@@ -1,5 +1,4 @@
 import asyncio
-import os
 import re
 import time
 from pathlib import Path
@@ -8,8 +7,6 @@ import pytest
 
 from nouride.core.secrets import MASK
 from nouride.knowledge.containment import find_bubblewrap
-from nouride.tools.shell.output import CommandOutput
-from nouride.tools.shell.runner import run_process
 from tests.support.program import until
 from tests.tools.bench import KEY, Sleepers, needs_sandbox
 
@@ -152,14 +149,19 @@ async def test_home_is_writable_when_it_is_the_daemons_home_too(bench, monkeypat
     assert not (bench.home / ".cache").exists()
 
 
-@pytest.mark.parametrize("ticks", range(1, 6))
-async def test_a_command_that_is_cancelled_while_it_launches_does_not_go_on(tmp_path, ticks):
-    sleepers = Sleepers()
-    argv = ["/bin/sh", "-c", sleepers.command]
-    run = asyncio.create_task(run_process(argv, tmp_path, os.environ, 60, None, CommandOutput()))
-    for _ in range(ticks):
-        await asyncio.sleep(0)
-    time.sleep(0.2)  # A busy event loop, which gives the child a head start.
-    run.cancel()
-    await until(run.done, patience=10)
-    await until(lambda: not sleepers.count(), patience=10)
+@pytest.mark.parametrize("head_start", [0.002, 0.004, 0.2])
+async def test_a_command_that_is_cancelled_as_it_launches_ends(shell, head_start, monkeypatch):
+    sleepers, loop, launching = Sleepers(), asyncio.get_running_loop(), asyncio.Event()
+    launch = loop.subprocess_exec
+
+    async def announced(*arguments, **options):
+        launching.set()
+        return await launch(*arguments, **options)
+
+    monkeypatch.setattr(loop, "subprocess_exec", announced)
+    running = asyncio.create_task(shell.sh(sleepers.command))
+    await launching.wait()
+    time.sleep(head_start)  # As a busy event loop would.
+    running.cancel()
+    await until(running.done, patience=10)
+    await until(lambda: sleepers.count() == 0)

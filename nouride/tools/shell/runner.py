@@ -40,7 +40,7 @@ async def run_process(
             wrapper = [*await _command_line(sandbox), argv[0], "-c", _NOTE_LEFT_BEHIND, "exec"]
         else:
             wrapper = [*REAPER, "--note-left-behind"]
-        transport, _ = await asyncio.get_running_loop().subprocess_exec(
+        launch = asyncio.get_running_loop().subprocess_exec(
             lambda: output,
             *wrapper,
             _LEFT_BEHIND,
@@ -53,6 +53,7 @@ async def run_process(
             pass_fds=sandbox.descriptors if sandbox else (),
             start_new_session=True,  # It gets no terminal to type into.
         )
+        transport = await _launched(asyncio.create_task(launch))
         if sandbox:
             sandbox.close_descriptors()
         with contextlib.closing(transport):
@@ -61,6 +62,21 @@ async def run_process(
             elif not output.problem:
                 output.status = transport.get_returncode()
                 output.problem = f"Exit status {output.status}." if output.status else ""
+
+
+async def _launched(
+    launch: asyncio.Task[tuple[asyncio.SubprocessTransport, CommandOutput]],
+) -> asyncio.SubprocessTransport:
+    """On a cancel, asyncio would kill the first process alone, and a new sandbox can outlive it."""
+    try:
+        transport, _ = await asyncio.shield(launch)
+    except asyncio.CancelledError:
+        with contextlib.suppress(OSError, ValueError):
+            transport, _ = await launch
+            with contextlib.closing(transport):
+                os.killpg(transport.get_pid(), signal.SIGKILL)
+        raise
+    return transport
 
 
 async def _command_line(sandbox: Sandbox) -> list[str]:
